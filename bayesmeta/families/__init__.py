@@ -1,0 +1,1 @@
+"""The models of one participant's responses, one per file."""

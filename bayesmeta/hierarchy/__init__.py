@@ -1,0 +1,1 @@
+"""Linear predictors, latent traits and their covariance, for every family."""

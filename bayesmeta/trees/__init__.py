@@ -1,0 +1,1 @@
+"""Multinomial processing trees: model files, restrictions and their likelihood."""
