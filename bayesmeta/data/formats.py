@@ -1,0 +1,145 @@
+"""One reader for each kind of file. Each imports its library when it is called."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.cells import as_text, labelled, loose
+from bayesmeta.data.column import Places
+from bayesmeta.data.grid import Grid, Row, from_rows
+from bayesmeta.data.limits import check_shape
+from bayesmeta.errors import InputError, listed
+
+_SAMPLE_CHARACTERS = 8_000
+
+
+def from_frame(frame: pd.DataFrame, owner: str, unit: str = "row", first: int = 1) -> Grid:
+    """The frame's columns, and any named levels of its index."""
+    check_shape(*frame.shape, owner)
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
+    places = Places.within(unit, owner, np.arange(len(frame)) + first)
+    return Grid([as_text(name) for name in frame.columns], [column for _, column in frame.items()], places)
+
+
+def read_text(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
+    from charset_normalizer import from_bytes
+    from clevercsv import Detector
+
+    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{owner} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or as .xlsx.")
+    stream = io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig")
+    del decoded
+
+    sample = "".join(stream.readlines(_SAMPLE_CHARACTERS))[: 10 * _SAMPLE_CHARACTERS].strip("\n")
+    stream.seek(0)
+    separators = [",", ";", "\t", "|"] + ([] if path.suffix.lower() in (".csv", ".tsv") else [" "])
+    dialect = Detector().detect(sample or ",", delimiters=separators)
+    if dialect is None:
+        raise InputError(f"Cannot tell what separates the columns of {owner}. Save it with commas or tabs.")
+    return from_rows(_records(stream, dialect.delimiter or ",", owner), "line", owner, has_header)
+
+
+def _records(stream: Iterable[str], separator: str, owner: str) -> Iterator[Row]:
+    """Each record with the line on which it starts. A stray quotation mark must not swallow the rows below it."""
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if reader.line_num > line and any(_holds_rows(cell, separator, len(cells)) for cell in cells):
+                raise csv.Error("a cell holds whole rows")
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"Cannot read line {line} of {owner}: {error}. Look there for a quotation mark that is not closed."
+        ) from error
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    return "\n" in cell and separator != " " and cell.partition("\n")[2].count(separator) >= max(width - 1, 1)
+
+
+def read_workbook(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with CalamineWorkbook.from_path(path) as book:
+        choices = book.sheet_names
+        if sheet is None:
+            choices = [
+                each.name
+                for each in book.sheets_metadata
+                if each.typ == SheetTypeEnum.WorkSheet
+                and each.visible == SheetVisibleEnum.Visible
+                and book.get_sheet_by_name(each.name).start is not None
+            ]
+        worksheet = book.get_sheet_by_name(_choose(choices, sheet, "worksheet", owner))
+        last_row, last_column = worksheet.end or (0, 0)
+        check_shape(last_row, last_column, owner)
+        rows = worksheet.to_python(skip_empty_area=False)
+        for (top, left), (bottom, _) in worksheet.merged_cell_ranges or ():
+            if left <= last_column:
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
+    numbered = ((number, [as_text(cell) for cell in row]) for number, row in enumerate(rows, 1))
+    return from_rows(numbered, "row", owner, has_header)
+
+
+def read_spss(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
+    import pyreadstat
+
+    _, meta = pyreadstat.read_sav(path, metadataonly=True)
+    check_shape(meta.number_rows or 0, meta.number_columns or 0, owner)
+    frame, meta = pyreadstat.read_sav(path, output_format="pandas")
+    for name, labels in meta.variable_value_labels.items():
+        texts = {code: labelled(label, code) for code, label in labels.items() if label and not isinstance(code, str)}
+        frame[name] = frame[name].map(texts).astype(object).fillna(frame[name])
+    return from_frame(frame, owner, "case")
+
+
+def read_matlab(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
+    from scipy.io import matlab
+
+    if matlab.matfile_version(str(path))[0] == 2:
+        raise InputError(f"{owner} is in MATLAB's v7.3 format. Save it again with save(..., '-v7').")
+    shapes = {
+        name: shape
+        for name, shape, kind in matlab.whosmat(str(path))
+        if len(shape) == 2 and max(shape) > 1 and kind.startswith(("double", "single", "int", "uint", "logical"))
+    }
+    name = _choose(list(shapes), sheet, "numeric matrix", owner)
+    check_shape(shapes[name][0], shapes[name][1], owner)
+    matrix = matlab.loadmat(str(path), variable_names=[name])[name]
+    return from_frame(pd.DataFrame(matrix), owner)._replace(names=None)
+
+
+def read_parquet(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path) as file:
+        check_shape(file.metadata.num_rows, file.metadata.num_columns, owner)
+        return from_frame(file.read().to_pandas(), owner)
+
+
+READERS: dict[str, Callable[[Path, str, bool, str | None], Grid]] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".sav", ".zsav"), read_spss),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    ".mat": read_matlab,
+}
+
+
+def _choose(choices: Sequence[str], wanted: str | None, kind: str, owner: str) -> str:
+    if not choices:
+        raise InputError(f"{owner} has no {kind} with data in it.")
+    matches = choices if wanted is None else [name for name in choices if name == wanted]
+    matches = matches or [name for name in choices if loose(name) == loose(str(wanted))]
+    if len(matches) != 1:
+        problem = f"more than one {kind}" if wanted is None else f"no {kind} called {wanted!r}"
+        raise InputError(f"{owner} has {problem}. Set sheet (--sheet) to one of {listed(map(repr, choices), 30)}.")
+    return matches[0]
