@@ -7,10 +7,14 @@ from datetime import datetime, time
 
 import numpy as np
 
-MISSING_LABELS = frozenset({"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "#NULL!"})
+_SPREADSHEET_ERRORS = {"#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+MISSING_LABELS = frozenset({"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", *_SPREADSHEET_ERRORS})
 _MISSING_NUMBERS = frozenset(text.casefold() for text in MISSING_LABELS) | {"none", "-", "--", "–", "—"}
 
 _NUMBER = re.compile(r"([+-]?(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?)\s?%?")
+_THOUSANDS_SPACE = re.compile("(?<=[0-9])[\u00a0\u202f](?=[0-9]{3})")
+_PLAIN_DIGITS = str.maketrans("０１２３４５６７８９．％－−", "0123456789.%--")
+_WHOLE = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,14})(?:[.,]0+)?|[1-9](?:\.[0-9]+)?[eE]\+0[0-9])")
 _LABELLED = re.compile(r"(.+) \[=([-+.0-9e]+)\]", re.DOTALL)
 _INVISIBLE = re.compile("[\u200b\ufeff]")
 
@@ -41,9 +45,21 @@ def number_of(text: str) -> float:
     """The cell read as a finite number, or NaN."""
     if text.endswith("]") and (match := _LABELLED.fullmatch(text)):
         text = match[2]
-    match = _NUMBER.fullmatch(text.replace("−", "-"))
+    if not text.isascii():
+        text = _THOUSANDS_SPACE.sub("", text.translate(_PLAIN_DIGITS))
+    match = _NUMBER.fullmatch(text)
     number = float(match[1].replace(",", ".")) if match else math.nan
     return number if math.isfinite(number) else math.nan
+
+
+def is_whole(text: str) -> bool:
+    """Whether the text is a whole number as software writes one: 7, 7.00 or 1e+05, but not the id 007."""
+    return bool(_WHOLE.fullmatch(text)) and number_of(text).is_integer()
+
+
+def spelling(label: str) -> str:
+    """What is left of a label without the differences that come from typing it twice."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
 
 
 def is_missing_number(text: str) -> bool:

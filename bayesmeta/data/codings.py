@@ -79,7 +79,7 @@ def _values(column: Column) -> list[str]:
     uses: dict[str, int] = {}
     for text, count in zip(texts, np.bincount(codes), strict=True):
         if value := _by_label(text):
-            uses[value] = uses.get(value, 0) + count
+            uses[value] = uses.get(value, 0) + int(count)
     return sorted(uses, key=lambda value: -uses[value])
 
 

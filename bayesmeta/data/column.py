@@ -8,11 +8,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.cells import MISSING_LABELS, as_text, is_missing_number, label_of, natural_key, number_of
+from bayesmeta.data.cells import (
+    MISSING_LABELS,
+    as_text,
+    is_missing_number,
+    is_whole,
+    label_of,
+    natural_key,
+    number_of,
+    spelling,
+)
 from bayesmeta.errors import InputError, listed
 
 _SHOWN = 5
-_WHOLE_WITH_DECIMALS = re.compile(r"(-?(?:0|[1-9][0-9]*))(?:[.,]0+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _SUMMARIES = frozenset({"total", "totals", "grand total", "sum", "mean"})
 
@@ -112,8 +120,8 @@ class Column:
     def labels(self, missing: bool, case_matters: bool) -> pd.Categorical:
         codes, texts = self.distinct()
         names = ["" if missing and text in MISSING_LABELS else label_of(text) for text in texts]
-        if all(_WHOLE_WITH_DECIMALS.fullmatch(name) for name in names if name):
-            names = [_WHOLE_WITH_DECIMALS.sub(r"\1", name) for name in names]
+        if all(is_whole(name) for name in names if name):
+            names = [name and as_text(number_of(name)) for name in names]
         labels = self._levels(codes, names)
         if not case_matters:
             self._reject_respellings(labels)
@@ -166,11 +174,11 @@ class Column:
         uses = np.bincount(labels.codes[labels.codes >= 0], minlength=len(labels.categories))
         usual: dict[str, str] = {}
         for label in labels.categories[np.argsort(-uses, kind="stable")].tolist():
-            first = usual.setdefault(" ".join(label.casefold().split()), label)
+            first = usual.setdefault(spelling(label), label)
             if first != label:
                 self.reject(
                     labels == label,
-                    f"{label!r} and {first!r} differ only in letter case or spacing",
+                    f"{label!r} and {first!r} differ only in letter case, spacing or a final full stop",
                     "Spell them alike if they are the same, or rename one if they are not.",
                 )
 

@@ -70,6 +70,8 @@ def _read_file(path: Path, owner: str, has_header: bool, sheet: str | None) -> G
     try:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give the files in it, such as {path / '*.csv'}.")
+        if path.is_file() and not path.stat().st_size:
+            raise InputError(f"{owner} is empty.")
         check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes", owner)
         return READERS.get(path.suffix.lower(), read_text)(path, owner, has_header, sheet)
     except (InputError, ImportError, MemoryError):

@@ -19,7 +19,7 @@ _SAMPLE_CHARACTERS = 8_000
 
 def from_frame(frame: pd.DataFrame, owner: str, unit: str = "row", first: int = 1) -> Grid:
     """The frame's columns, and any named levels of its index."""
-    check_shape(*frame.shape, owner)
+    check_shape(len(frame), len(frame.columns), owner)
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     places = Places.within(unit, owner, np.arange(len(frame)) + first)
@@ -27,14 +27,15 @@ def from_frame(frame: pd.DataFrame, owner: str, unit: str = "row", first: int = 
 
 
 def read_text(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
     from clevercsv import Detector
 
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{owner} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or as .xlsx.")
-    stream = io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig")
-    del decoded
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{owner} is not plain text. Save it as CSV UTF-8 or as .xlsx.")
+    # StringIO would hold four bytes a character.
+    stream = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8")
+    del text
 
     sample = "".join(stream.readlines(_SAMPLE_CHARACTERS))[: 10 * _SAMPLE_CHARACTERS].strip("\n")
     stream.seek(0)
@@ -71,14 +72,15 @@ def read_workbook(path: Path, owner: str, has_header: bool, sheet: str | None) -
     with CalamineWorkbook.from_path(path) as book:
         choices = book.sheet_names
         if sheet is None:
-            choices = [
-                each.name
+            widths = {
+                each.name: book.get_sheet_by_name(each.name, load_merged_cells=False).width
                 for each in book.sheets_metadata
-                if each.typ == SheetTypeEnum.WorkSheet
-                and each.visible == SheetVisibleEnum.Visible
-                and book.get_sheet_by_name(each.name).start is not None
-            ]
-        worksheet = book.get_sheet_by_name(_choose(choices, sheet, "worksheet", owner))
+                if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
+            }
+            # A sheet of one column is a page of notes, unless there is nothing else.
+            choices = [name for name in widths if widths[name] > 1] or [name for name in widths if widths[name]]
+        chosen = _choose(choices, sheet, "worksheet", owner)
+        worksheet = book.get_sheet_by_name(chosen, load_merged_cells=path.suffix.lower() != ".ods")
         last_row, last_column = worksheet.end or (0, 0)
         check_shape(last_row, last_column, owner)
         rows = worksheet.to_python(skip_empty_area=False)
