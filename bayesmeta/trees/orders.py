@@ -1,0 +1,143 @@
+"""Re-express order constraints exactly, in free probabilities.
+
+A parameter x with one nearest bound on each side is ``low + (high - low) * h``, with h free in [0, 1].
+Taking x out leaves ``low < high`` among the others, and so on until none is left.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from fractions import Fraction
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+from bayesmeta.errors import InputError, listed
+from bayesmeta.trees.limits import MAX_ORDERED, require
+from bayesmeta.trees.polynomials import Algebra, Polynomial, constant, factor, negative
+from bayesmeta.trees.restrictions import Node, Restrictions, natural_key, shown
+
+_ZERO, _ONE = Fraction(0), Fraction(1)
+
+type _Edges = set[tuple[Node, Node]]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The parameter `name` lies the share `free` of the way from `low` to `high`.
+
+    `value`, `complement` and `width` are the parameter, one minus it, and ``high - low``, in free parameters.
+    """
+
+    name: str
+    free: str
+    low: Node
+    high: Node
+    value: Polynomial
+    complement: Polynomial
+    width: Polynomial
+
+    @property
+    def formula(self) -> str:
+        low, high = shown(self.low), shown(self.high)
+        if self.low == 0:
+            return f"{self.name} = {high} * {self.free}"
+        return f"{self.name} = {low} + ({high} - {low}) * {self.free}"
+
+
+def place_ordered(restrictions: Restrictions, algebra: Algebra) -> list[Placement]:
+    """A placement for each ordered parameter, after those of its bounds."""
+    nodes = {node for edge in restrictions.below for node in edge}
+    require(len(nodes), MAX_ORDERED, "parameters and constants in order constraints")
+    numbers = sorted({node for node in nodes if isinstance(node, Fraction)} | {_ZERO, _ONE})
+    names = sorted((node for node in nodes if isinstance(node, str)), key=natural_key)
+    edges: _Edges = {*restrictions.below, *pairwise(numbers)}
+    edges |= {(_ZERO, name) for name in names} | {(name, _ONE) for name in names}
+
+    value: dict[Node, Polynomial] = {number: constant(number) for number in numbers}
+    complement: dict[Node, Polynomial] = {number: constant(1 - number) for number in numbers}
+    gaps: dict[tuple[Node, Node], Polynomial] = {}
+    taken = set(restrictions.meaning)
+    placements = []
+    for name, low, high in reversed(_take_apart(names, edges, restrictions.shared)):
+        free = _free_name(name, low, high, taken)
+        taken.add(free)
+        width = gaps.get((low, high)) or algebra.positive(algebra.add([value[high], negative(value[low])]))
+        gaps[low, name] = algebra.multiply(width, factor(free))
+        gaps[name, high] = algebra.multiply(width, factor(free, success=False))
+        value[name] = algebra.add([value[low], gaps[low, name]])
+        complement[name] = algebra.add([complement[high], gaps[name, high]])
+        placements.append(Placement(name, free, low, high, value[name], complement[name], width))
+    return placements
+
+
+def _take_apart(names: list[str], edges: _Edges, shared: Collection[str]) -> list[tuple[str, Node, Node]]:
+    """Remove the parameters one by one, giving each with its two bounds.
+
+    Implied edges are dropped only when nothing else can go. While they stay, every width is a single
+    product, which is what makes the shares independent under the uniform distribution.
+    """
+    edges = _nearest(edges)
+    left = list(names)
+    steps = []
+    while left:
+        step = _removable(left, edges, shared)
+        if step is None:
+            edges = _nearest(edges)
+            step = _removable(left, edges, shared)
+        if step is None:
+            reason = "each has two unordered bounds on one side, and the nearer of two is not a product of parameters"
+            if _removable(left, edges, ()):
+                reason = "a value shared by everyone (FE) would have to be bounded by values that differ between people"
+            raise InputError(
+                f"The order constraints on {listed(left)} cannot be expressed exactly: {reason}. "
+                "Order the bounds too, or drop a constraint."
+            )
+        name, low, high = step
+        edges = {edge for edge in edges if name not in edge} | {(low, high)}
+        left.remove(name)
+        steps.append(step)
+    return steps
+
+
+def _removable(names: list[str], edges: _Edges, shared: Collection[str]) -> tuple[str, Node, Node] | None:
+    """A parameter with one bound on each side; a lowest one if possible, so that a < b gives a = b * h."""
+    options = []
+    for name in names:
+        bounds = [a for a, b in edges if b == name] + [b for a, b in edges if a == name]
+        varying = any(isinstance(bound, str) and bound not in shared for bound in bounds)
+        if len(bounds) == 2 and not (name in shared and varying):
+            options.append((name, bounds[0], bounds[1]))
+    return min(options, key=lambda step: (isinstance(step[1], str), isinstance(step[2], str)), default=None)
+
+
+def _nearest(edges: _Edges) -> _Edges:
+    """The edges that no others imply."""
+    lower: dict[Node, list[Node]] = {}
+    for low, high in sorted(edges, key=str):
+        lower.setdefault(high, []).append(low)
+    try:
+        order = list(TopologicalSorter(lower).static_order())
+    except CycleError as error:
+        cycle = " < ".join(map(shown, error.args[1]))
+        raise InputError(f"The restrictions are a contradiction: together they need {cycle}.") from None
+    beneath: dict[Node, set[Node]] = {}
+    kept: _Edges = set()
+    for node in order:
+        direct = set(lower.get(node, ()))
+        implied = {far for near in direct for far in beneath[near]}
+        beneath[node] = direct | implied
+        kept |= {(near, node) for near in direct - implied}
+    return kept
+
+
+def _free_name(name: str, low: Node, high: Node, taken: Collection[str]) -> str:
+    if low == 0 and high == 1:
+        return name
+    if low == 0:
+        free = f"{name}_below_{shown(high)}"
+    elif high == 1:
+        free = f"{name}_above_{shown(low)}"
+    else:
+        free = f"{name}_between_{shown(low)}_{shown(high)}"
+    while free in taken:
+        free += "_"
+    return free

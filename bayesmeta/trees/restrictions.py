@@ -1,0 +1,112 @@
+"""Parse restrictions, and resolve their equalities."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+
+from bayesmeta.errors import InputError, listed
+from bayesmeta.trees.expressions import NAME, parse_expression, quoted
+from bayesmeta.trees.limits import MAX_CHARACTERS, require
+from bayesmeta.trees.polynomials import Algebra
+
+type Node = str | Fraction
+"""A parameter or a constant."""
+
+_RELATION = re.compile(r"(<=|>=|==|<|>|=)")
+_SHARED = "FE"
+_FORMS = "Write a=b, a=.5, a<b, a>.5 or a=FE."
+
+
+@dataclass(frozen=True)
+class Restrictions:
+    """`meaning` takes every name to its tie's name or its constant. `below` holds (lower, higher) pairs."""
+
+    meaning: dict[str, Node]
+    shared: frozenset[str]
+    below: frozenset[tuple[Node, Node]]
+
+
+def split_restrictions(text: str) -> list[str]:
+    """One restriction per line, comma or semicolon, without comments."""
+    require(len(text), MAX_CHARACTERS, "characters in the restrictions")
+    lines = (line.partition("#")[0] for line in text.removeprefix("\ufeff").splitlines())
+    return [item.strip() for line in lines for item in re.split("[,;]", line) if item.strip()]
+
+
+def natural_key(name: str) -> tuple[list[str | tuple[int, str]], str]:
+    """Sort d2 before d10, and by case only to break a tie."""
+    pieces = re.split("([0-9]+)", name.lower())
+    return [(len(piece), piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
+
+
+def shown(node: Node) -> str:
+    return node if isinstance(node, str) else f"{float(node):g}"
+
+
+def parse_restrictions(restrictions: Sequence[str], names: Sequence[str], algebra: Algebra) -> Restrictions:
+    """Resolve the restrictions on a model with these parameter names. Their order does not matter."""
+    ties: dict[Node, set[Node]] = {name: {name} for name in names}
+    shared: list[Node] = []
+    below: list[tuple[Node, Node]] = []
+    for text in split_restrictions(restrictions if isinstance(restrictions, str) else "\n".join(restrictions)):
+        where = f"Restriction {quoted(text)}"
+        pieces = [piece.strip() for piece in _RELATION.split(text)]
+        operands, relations = pieces[::2], pieces[1::2]
+        if not relations or not all(operands) or not any(NAME.fullmatch(piece) for piece in operands):
+            raise InputError(f"{where} does not restrict a parameter. {_FORMS}")
+        nodes = [_operand(piece, names, algebra, where) for piece in operands]
+        for relation, (left, right) in zip(relations, pairwise(nodes), strict=True):
+            if left is None or right is None:
+                other = right if left is None else left
+                if relation[0] != "=" or other is None or None in nodes[1:-1]:
+                    raise InputError(f"{where}: FE must be at one end of a chain of equalities, as in a=FE or a=b=FE.")
+                shared.append(other)
+            elif relation[0] == "=":
+                _tie(ties, left, right, where)
+            else:
+                below.append((left, right) if relation[0] == "<" else (right, left))
+
+    meaning = {name: _representative(ties[name]) for name in names}
+
+    def resolved(node: Node) -> Node:
+        return meaning[node] if isinstance(node, str) else node
+
+    return Restrictions(
+        meaning,
+        frozenset(node for node in map(resolved, shared) if isinstance(node, str)),
+        frozenset((resolved(low), resolved(high)) for low, high in below),
+    )
+
+
+def _operand(text: str, names: Sequence[str], algebra: Algebra, where: str) -> Node | None:
+    """A parameter, a constant, or None for FE."""
+    if text in names:
+        return text
+    if text == _SHARED:
+        return None
+    if NAME.fullmatch(text):
+        raise InputError(f"{where}: the model has no parameter {quoted(text)}. It has {listed(names, 40)}.")
+    expression = parse_expression(text, algebra, where)
+    if expression.names:
+        raise InputError(f"{where}: {quoted(text)} is neither one parameter nor a number. {_FORMS}")
+    value = expression.polynomial.get((), Fraction(0))
+    if not 0 <= value <= 1:
+        raise InputError(f"{where}: {quoted(text)} is outside [0, 1], and every parameter is a probability.")
+    return value
+
+
+def _tie(ties: dict[Node, set[Node]], left: Node, right: Node, where: str) -> None:
+    if right in ties.get(left, ()):
+        return
+    group = ties.get(left, {left}) | ties.get(right, {right})
+    values = sorted(node for node in group if isinstance(node, Fraction))
+    if len(values) > 1:
+        raise InputError(f"{where} is a contradiction: it makes {shown(values[0])} equal to {shown(values[1])}.")
+    ties.update(dict.fromkeys(group, group))
+
+
+def _representative(group: set[Node]) -> Node:
+    values = [node for node in group if isinstance(node, Fraction)]
+    return values[0] if values else min(map(str, group), key=natural_key)
