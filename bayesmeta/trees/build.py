@@ -31,7 +31,7 @@ def build_tree(text: str, restrictions: Sequence[str] = ()) -> Tree:
     priors: dict[str, tuple[float, float]] = {}
     notes = equations.notes
     if ordered:
-        priors, note = order_priors(placements, algebra)
+        priors, note = order_priors(placements)
         notes += (note,)
 
     replacements = _replacements(rules.meaning, ordered)

@@ -12,7 +12,7 @@ from bayesmeta.trees.limits import MAX_BRANCHES, MAX_CHARACTERS, MAX_PARAMETERS,
 from bayesmeta.trees.polynomials import Algebra, evaluate, factor
 
 SUM_TOLERANCE = 1e-6
-_ADJACENT_WORDS = re.compile(r"[\w)]\s+[\w(.]")
+_LABELLED = re.compile(r"[\w)]\s+[\w(.]|^\w+[-+]\s+\w+[-+]\s")
 _COUNT = re.compile(r"[0-9]{1,9}")
 
 type _Numbered = tuple[int, str]
@@ -39,12 +39,12 @@ class Equations:
 
 
 def parse_equations(text: str, algebra: Algebra) -> Equations:
-    """Parse either format. Only ``.eqn`` lines have words side by side, with no operator between them."""
+    """Parse either format. Only ``.eqn`` lines have words side by side, or start with labels like ``C+ R-``."""
     require(len(text), MAX_CHARACTERS, "characters in the model")
     raw = text.removeprefix("\ufeff").splitlines()
     rows = [(number, row) for number, line in enumerate(raw, 1) if (row := line.partition("#")[0].strip())]
     require(len(rows), MAX_BRANCHES, "lines in the model")
-    labelled = sum(len(row.split()) > 2 and bool(_ADJACENT_WORDS.search(row)) for _, row in rows)
+    labelled = sum(len(row.split()) > 2 and bool(_LABELLED.search(row)) for _, row in rows)
     positional = 2 * labelled < len(rows)
     lines, notes = (_easy(rows, raw, algebra), []) if positional else _eqn(rows, algebra)
     if not lines:

@@ -5,19 +5,21 @@ from math import erfc, exp, lgamma, sqrt
 
 import numpy as np
 
+from bayesmeta.trees.limits import MAX_ORDERED
 from bayesmeta.trees.orders import Placement
 from bayesmeta.trees.polynomials import Algebra, Term
 
 
-def order_priors(placements: Sequence[Placement], algebra: Algebra) -> tuple[dict[str, tuple[float, float]], str]:
+def order_priors(placements: Sequence[Placement]) -> tuple[dict[str, tuple[float, float]], str]:
     """The (mean, sd) of each probit that is not standard normal, and a note that states the prior.
 
     A uniform distribution on the region gives the shares a density proportional to the product of the
     widths. Each of its terms is a product of Beta densities, so each share is a mixture of Betas.
     """
-    density = algebra.product(placement.width for placement in placements)
+    density = Algebra(max_factors=MAX_ORDERED**2).product(placement.width for placement in placements)
     shares = [placement.free for placement in placements]
-    weights = np.array([float(weight) * _integral(term) for term, weight in density.items()])
+    largest = max(density.values())
+    weights = np.array([float(weight / largest) * _integral(term) for term, weight in density.items()])
     z = np.linspace(-9, 9, 721)
     cdf = np.array([erfc(-x / sqrt(2)) / 2 for x in z])
 

@@ -41,7 +41,8 @@ def evaluate(polynomial: Polynomial, values: Mapping[str, np.ndarray]) -> np.nda
 class Algebra:
     """Arithmetic on polynomials, which counts its steps so that one model has one budget."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_factors: int = MAX_FACTORS) -> None:
+        self._max_factors = max_factors
         self._steps = 0
 
     def add(self, parts: Iterable[Polynomial]) -> Polynomial:
@@ -56,7 +57,7 @@ class Algebra:
     def multiply(self, left: Polynomial, right: Polynomial) -> Polynomial:
         require(len(left) * len(right), MAX_BRANCHES, "branches once expanded")
         factors = max(map(len, left), default=0) + max(map(len, right), default=0)
-        require(factors, MAX_FACTORS, "factors in one branch")
+        require(factors, self._max_factors, "factors in one branch")
         self._spend(1 + len(left) * len(right))
         product: Polynomial = {}
         for first, a in left.items():

@@ -126,6 +126,10 @@ def test_labels_are_text_and_names_keep_their_case():
     assert_allclose(tree.probabilities([0.5, 0.2]), [0.1, 0.4, 0.5, 0.2, 0.8])
 
 
+def test_labels_may_end_in_signs():
+    assert build_tree("C+ R+ d\nC+ R- 1-d").categories == (("C+", "R+"), ("C+", "R-"))
+
+
 @pytest.mark.parametrize("wrong", ["1-d", "g", "1-g-g^40/2", ".999*(1-g)"])
 def test_a_tree_must_sum_to_one(wrong):
     with pytest.raises(InputError, match="Tree 'new' does not sum to one"):

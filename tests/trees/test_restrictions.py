@@ -100,6 +100,11 @@ def test_constant_bounds(text, name, value):
     assert_allclose(tree.probabilities([0.4]), [value, 1 - value])
 
 
+def test_a_long_chain():
+    names = [f"p{i}" for i in range(1, 31)]
+    assert "for Beta(30, 1)" in coins("<".join(names), names=names).notes[0]
+
+
 def test_orders_mix_with_equalities_in_any_order():
     for restrictions in permutations(["a<b=c", "d>c", "e=.8", "d<e"]):
         tree = coins(*restrictions)
