@@ -1,0 +1,224 @@
+"""Coded observations, grouped by participant and by everything that can change a parameter."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.limits import MAX_PARTICIPANTS
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError, listed
+from bayesmeta.numerics.kernel import Observations, gather
+
+if TYPE_CHECKING:
+    from bayesmeta.data.roles import Roles
+    from bayesmeta.families.base import Family
+
+MISSING = "missing response"
+_MOST_TRIALS = 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A unit is one participant under one combination of within factors, trial covariates and items.
+
+    Attributes
+    ----------
+    roster
+        Everyone in the table: `participant`, `study` if there are studies, and `left_out`, the reason or "".
+    tally
+        Trials per row of the roster: by category, then by unmodelled category, then the missing ones.
+    units
+        The factors, covariates and items of each unit of the fitted participants, under their column names.
+    person
+        Each unit's participant, counted among those fitted. Units are sorted by it.
+    row_observation
+        Each table row's observation; -1 if the likelihood has no term for it; -2 if it is missing.
+    """
+
+    roles: "Roles"
+    roster: pd.DataFrame
+    tally: np.ndarray
+    units: pd.DataFrame
+    person: np.ndarray
+    observations: Observations
+    row_observation: np.ndarray
+    row_trials: np.ndarray
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """A mask on the roster."""
+        return (self.roster["left_out"] == "").to_numpy()
+
+    @property
+    def participants(self) -> pd.DataFrame:
+        """The ids of those fitted."""
+        return self.roster[self.fitted].drop(columns="left_out").reset_index(drop=True)
+
+    @property
+    def names(self) -> list[str]:
+        """A distinct name for each of those fitted."""
+        ids = self.participants
+        return list(ids["study"] + ": " + ids["participant"] if "study" in ids else ids["participant"])
+
+    @property
+    def n_participants(self) -> int:
+        return int(self.fitted.sum())
+
+    @property
+    def n_trials(self) -> int:
+        return int(self.observations.trials.sum())
+
+    @property
+    def first_unit(self) -> np.ndarray:
+        """Where each participant's units start, and the last one's end."""
+        return np.searchsorted(self.person, np.arange(self.n_participants + 1))
+
+    def trials_by_tree(self, tree_of: np.ndarray) -> np.ndarray:
+        """trials[unit, tree]."""
+        trials = np.zeros((len(self.person), tree_of.max() + 1), np.int64)
+        data = self.observations
+        np.add.at(trials, (data.unit, tree_of[data.category]), data.trials.astype(np.int64))
+        return trials
+
+    def grouped(self, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit's group by participant and these columns, and each group's first unit."""
+        return group_rows([self.person, *(self.units[name] for name in columns)], len(self.person))
+
+    def pooled(self, group: np.ndarray) -> Observations:
+        """The observations, with the units of each group merged into one."""
+        data = self.observations
+        return gather(int(group.max()) + 1, group[data.unit], data.category, data.value, data.trials)[0]
+
+    def labelled(self, units: np.ndarray) -> pd.DataFrame:
+        """`participant` and `cell` of these units, and a column per factor if there are several."""
+        frame, factors = self.units.iloc[units].reset_index(drop=True), self.roles.factors
+        ids = self.participants["participant"].to_numpy()[self.person[units]]
+        levels = {name: frame[name].astype("str") for name in factors if name not in ("participant", "cell")}
+        return pd.DataFrame(
+            {"participant": ids, "cell": cell_labels(frame, factors)} | (levels if len(factors) > 1 else {})
+        )
+
+    def left_out(self) -> pd.DataFrame:
+        """A row per participant and reason: `participant`, `reason`, `trials`."""
+        ids = self.roster.drop(columns="left_out")
+        missing = ids.assign(reason=MISSING, trials=self.tally[:, -1])[self.tally[:, -1] > 0]
+        people = ids.assign(reason=self.roster["left_out"], trials=self.tally[:, :-1].sum(axis=1))[~self.fitted]
+        return pd.concat([missing, people]).sort_index(kind="stable").astype({"trials": int}).reset_index(drop=True)
+
+    def without(self, exclusions: Mapping[str, np.ndarray]) -> "Dataset":
+        """Leave out the participants in these masks on the roster, each for the first reason that applies."""
+        reason = self.roster["left_out"].to_numpy(object).copy()
+        for why, mask in exclusions.items():
+            reason[mask & (reason == "")] = why
+        stays = (reason == "")[self.fitted]
+        if stays.all():
+            return self
+        if not stays.any():
+            raise InputError(f"No participant is left to fit, for these reasons: {listed(dict.fromkeys(reason))}.")
+        units, kept = np.flatnonzero(stays[self.person]), stays[self.person][self.observations.unit]
+        renumbered = np.append(np.where(kept, np.cumsum(kept) - 1, -1), [-2, -1])
+        return replace(
+            self,
+            roster=self.roster.assign(left_out=reason),
+            units=_rows(self.units, units),
+            person=(np.cumsum(stays) - 1)[self.person[units]],
+            observations=self.observations.take(units),
+            row_observation=renumbered[self.row_observation],
+        )
+
+    def with_observations(self, observations: Observations) -> "Dataset":
+        """The same design with other responses, which belong to no table rows."""
+        return replace(self, observations=observations, row_observation=np.full(len(self.row_trials), -1))
+
+
+def group_rows(columns: Sequence[np.ndarray | pd.Series], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct rows in sorted order. Returns each row's number, and each number's first row."""
+    group = np.zeros(rows, np.int64)
+    for column in columns:
+        codes = pd.factorize(column, sort=True)[0] + 1
+        group = pd.factorize(group * (codes.max(initial=0) + 1) + codes, sort=True)[0]
+    first = np.empty(group.max(initial=-1) + 1, np.int64)
+    first[group[::-1]] = np.arange(rows)[::-1]
+    return group, first
+
+
+def cell_labels(frame: pd.DataFrame, factors: Sequence[str]) -> list[str]:
+    """Each row's levels of these factors, joined by commas."""
+    group, first = group_rows([frame[name] for name in factors], len(frame))
+    rows = frame.iloc[first][list(factors)].to_numpy(object)
+    return np.array([", ".join(level for level in row if pd.notna(level)) for row in rows], object)[group].tolist()
+
+
+def _rows(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """These rows, with only the levels that they use."""
+    frame = frame.iloc[rows].reset_index(drop=True)
+    for name in frame.select_dtypes("category"):
+        frame[name] = frame[name].cat.remove_unused_categories()
+    return frame
+
+
+def _ids(table: Table, roles: "Roles", present: np.ndarray) -> pd.DataFrame:
+    ids = {"participant": pd.Categorical.from_codes(np.zeros(len(table), int), ["1"])}
+    for key, name in (("participant", roles.participant), ("study", roles.study)):
+        if name:
+            ids[key] = table.labels(name)
+            table.reject(present & (ids[key].codes < 0), name, f"some responses have no {key}", "Fill it in.")
+    return pd.DataFrame(ids)
+
+
+def _predictors(table: Table, roles: "Roles", present: np.ndarray, person: np.ndarray) -> pd.DataFrame:
+    columns = {name: table.labels(name) for name in (*roles.factors, *roles.items)}
+    frame = pd.DataFrame(columns | {name: table.numbers(name) for name in roles.covariates}, index=range(len(table)))
+    for name, column in frame.items():
+        remedy = "Fill it in, or leave the rows out with --where."
+        table.reject(present & column.isna().to_numpy(), str(name), "some responses have no value here", remedy)
+    for name in roles.between:
+        codes, usual = columns[name].codes, np.zeros(person.max() + 1, int)
+        usual[person[present][::-1]] = codes[present][::-1]
+        table.reject(
+            present & (codes != usual[person]),
+            name,
+            "it is declared as between, but one participant id appears under two of its levels",
+            f"If each person has several levels, use --within {name}. "
+            f"If these are different people with one id, use --study {name} or give them distinct ids.",
+        )
+    return frame
+
+
+def build_dataset(table: Table, family: "Family", roles: "Roles") -> Dataset:
+    """Code a table, leave out what is missing, and group the rest into units."""
+    category, value = family.read(table, roles.study)
+    trials = table.counts(roles.count).astype(float) if roles.count else np.ones(len(table))
+    if trials.sum() > _MOST_TRIALS:
+        raise InputError(f"The counts in {roles.count!r} add up to more than the limit of {_MOST_TRIALS:,} trials.")
+    modelled, known = len(family.categories), len(family.categories) + len(family.unmodelled)
+    present = category >= 0
+    ids = _ids(table, roles, present)
+    row_person, first = group_rows([ids[key] for key in reversed(ids.columns)], len(table))
+    if len(first) > MAX_PARTICIPANTS:
+        raise InputError(f"{roles.participant!r} has {len(first):,} ids, past the limit of {MAX_PARTICIPANTS:,}.")
+    predictors = _predictors(table, roles, present, row_person)
+
+    tally = np.zeros((len(first), known + 1))
+    np.add.at(tally, (row_person, np.where(present, category, known)), trials)
+    reason = np.where(tally[:, :known].sum(axis=1) == 0, "no usable trials", "").astype(object)
+    roster = ids.iloc[first].astype("str").fillna("").reset_index(drop=True).assign(left_out=reason)
+
+    rows = np.flatnonzero(present & (reason == "")[row_person] & (trials > 0))
+    person = (np.cumsum(reason == "") - 1)[row_person[rows]]
+    predictors = predictors.iloc[rows]
+    unit, first = group_rows([person, *(column for _, column in predictors.items())], len(rows))
+    units = _rows(predictors, first)
+
+    fitted = category[rows] < modelled
+    if not fitted.any():
+        raise InputError(f"The data hold none of the responses that the {family.title} fits.")
+    rows, unit = rows[fitted], unit[fitted]
+    values = np.zeros(len(rows)) if value is None else value[rows]
+    observations, owner = gather(len(units), unit, category[rows], values, trials[rows])
+    row_observation = np.where(present, -1, -2)
+    row_observation[rows] = owner
+    return Dataset(roles, roster, tally, units, person[first], observations, row_observation, trials)

@@ -1,0 +1,85 @@
+"""What each column of a table is for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesmeta.data.dataset import group_rows
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError, listed
+from bayesmeta.hierarchy.formula import parse_formula
+
+if TYPE_CHECKING:
+    from bayesmeta.spec import Spec
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column names. `within` and `between` include the factors that only a formula names."""
+
+    participant: str | None
+    study: str | None
+    count: str | None
+    within: tuple[str, ...]
+    between: tuple[str, ...]
+    covariates: tuple[str, ...]
+    items: tuple[str, ...]
+
+    @property
+    def factors(self) -> tuple[str, ...]:
+        return (*self.within, *self.between, *([self.study] if self.study else []))
+
+    @property
+    def columns(self) -> list[str]:
+        named = (self.participant, self.count, *self.factors, *self.covariates, *self.items)
+        return [name for name in named if name]
+
+
+def _varies_within_people(table: Table, people: list[str], name: str) -> bool:
+    codes = table.labels(name).codes
+    ids = [table.labels(column).codes[codes >= 0] for column in people]
+    rows = int((codes >= 0).sum())
+    return len(group_rows([*ids, codes[codes >= 0]], rows)[1]) > len(group_rows(ids, rows)[1])
+
+
+def _is_text(table: Table, name: str) -> bool:
+    return not any(label[:1].isdigit() or label[:1] in "+-." for label in table.labels(name).categories)
+
+
+def assign_roles(table: Table, spec: "Spec") -> Roles:
+    """Take the declared roles, and decide those of the other columns in formulas: text makes a factor."""
+    if spec.participant and not table.has(spec.participant):
+        try:
+            table.resolve(spec.participant, "participant")
+        except InputError as error:
+            raise InputError(f"{error}\nFor one participant alone, set participant=None (--participant '').") from None
+    people = [name for name in (spec.participant, spec.study) if name]
+    within, between, covariates, items = list(spec.within), list(spec.between), [], []
+    for formula in map(parse_formula, spec.formulas.values()):
+        items += [name for name in formula.items if name not in items]
+        for name in formula.variables:
+            table.resolve(name, "formulas")
+            if name in (*within, *between, *covariates, spec.study):
+                continue
+            if not _is_text(table, name):
+                covariates.append(name)
+            else:
+                (within if _varies_within_people(table, people, name) else between).append(name)
+    roles = Roles(
+        spec.participant or None,
+        spec.study or None,
+        spec.count or None,
+        *map(tuple, (within, between, covariates, items)),
+    )
+
+    for role in ("count", "study", "within", "between"):
+        for name in np.atleast_1d(getattr(spec, role) or []):
+            table.resolve(str(name), role)
+    named = [table.resolve(name) for name in (*roles.columns, *dict.fromkeys(spec.family.columns))]
+    if twice := {name for name in named if named.count(name) > 1}:
+        raise InputError(f"The column {listed(map(repr, sorted(twice)))} is given two roles. Name it only once.")
+    for name in spec.within:
+        if len(table.labels(name).categories) > 1 and not _varies_within_people(table, people, name):
+            raise InputError(f"Column {name!r} is declared as within, but nobody has two levels. Use --between {name}.")
+    return roles

@@ -1,0 +1,188 @@
+"""Posterior probabilities of regions far in the tail, by umbrella sampling.
+
+Counting draws fails where no draw falls. Each rung of the ladder samples the posterior again, tilted a little
+further toward the region by a known smooth penalty. All runs, the fit's own included, are then pooled with
+the weights that undo the tilts (the multistate Bennett estimator). The same weights, times a ratio of priors,
+give the answer under other priors. Errors come from leaving out one stretch of the chains at a time.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesmeta.evidence.region import Region
+from bayesmeta.inference.progress import Report
+from bayesmeta.inference.sampling import Budget, sample
+from bayesmeta.numerics.posterior import Coefficients
+
+if TYPE_CHECKING:
+    from bayesmeta.results.fit import Fit
+
+PRECISION = 0.12
+_FEWEST_HITS = 60
+_BLOCKS_PER_CHAIN = 5
+_RUNG = Budget(draws=500, max_draws=500, attempts=1)
+# A new rung keeps this share of the last one's effective draws.
+_OVERLAP = 0.12
+
+#: From log weights of the pooled draws, which sum to one: a log probability or density.
+Estimator = Callable[[np.ndarray], float]
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
+
+
+def _log_density(prior: Coefficients, coefficient: np.ndarray) -> np.ndarray:
+    penalty = np.logaddexp(0, -(coefficient @ prior.tilt.T + prior.tilt_offset)) @ prior.tilt_strength
+    return -0.5 * (((coefficient - prior.mean) / prior.sd) ** 2).sum(axis=-1) - penalty
+
+
+def effective_share(log_weight: np.ndarray) -> float:
+    return float(np.exp(2 * logsumexp(log_weight) - logsumexp(2 * log_weight)) / len(log_weight))
+
+
+def _log_mixture(log_density: np.ndarray, sizes: np.ndarray, constants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log density of all runs mixed, at each draw, with the runs' log normalising constants solved for."""
+    for _ in range(2000):
+        terms = log_density + (np.log(sizes) - constants)[:, None]
+        top = terms.max(axis=0)
+        share = np.exp(terms - top)
+        total = share.sum(axis=0)
+        share /= total
+        excess = share.sum(axis=1) - sizes
+        if np.abs(excess).max() < 1e-4:
+            break
+        if np.abs(excess / sizes).max() > 0.3:
+            constants = constants + np.log(np.maximum(excess / sizes + 1, 1e-12))
+        else:
+            constants = constants + np.linalg.lstsq(np.diag(excess + sizes) - share @ share.T, excess, rcond=1e-12)[0]
+    return top + np.log(total), constants
+
+
+@dataclass
+class Ladder:
+    """The runs so far, each a prior with draws[chain, draw, coefficient]."""
+
+    fit: "Fit"
+    rungs: int
+    report: Report
+
+    def __post_init__(self) -> None:
+        self._base = self.fit.model.approximation.posterior.coefficients
+        self._priors, self._runs = [self._base], [self.fit.draws.coefficient]
+        self._own = self.fit.draws.flat().coefficient
+        self.trouble = False
+        self._pool()
+
+    def _pool(self) -> None:
+        self.draws = np.concatenate([run.reshape(-1, run.shape[-1]) for run in self._runs])
+        shapes = [run.shape[:2] for run in self._runs]
+        block = np.concatenate([np.arange(c * n) * _BLOCKS_PER_CHAIN // n for c, n in shapes])
+        run = np.repeat(np.arange(len(shapes)), [c * n for c, n in shapes])
+        density = np.array([_log_density(prior, self.draws) for prior in self._priors])
+        whole, constants = _log_mixture(density, np.bincount(run), np.zeros(len(shapes)))
+        self._mixtures = np.full((block.max() + 2, len(run)), np.inf)
+        self._mixtures[0] = whole
+        for left_out, mixture in enumerate(self._mixtures[1:]):
+            kept = block != left_out
+            mixture[kept] = _log_mixture(density[:, kept], np.bincount(run[kept]), constants)[0]
+
+    def log_weights(self, sd: np.ndarray | None = None) -> np.ndarray:
+        """Normalised [all draws or all but one block, draw], for the fit's prior or one with these SDs."""
+        weights = _log_density(self._base if sd is None else self._base._replace(sd=sd), self.draws) - self._mixtures
+        return weights - logsumexp(weights, axis=1, keepdims=True)
+
+    def estimate(self, estimator: Estimator, sd: np.ndarray | None = None) -> Estimate:
+        with np.errstate(all="ignore"):
+            whole, *parts = map(estimator, self.log_weights(sd))
+            error = np.sqrt((len(parts) - 1) * np.var(parts))
+        return Estimate(whole, float(error) if np.isfinite(error) else np.inf)
+
+    def add(self, prior: Coefficients) -> None:
+        """Sample under another prior, and pool."""
+        model, number = self.fit.model, len(self._runs)
+        posterior = model.approximation.posterior._replace(coefficients=prior)
+        run = sample(
+            model.design,
+            replace(model.approximation, posterior=posterior),
+            lambda draws: draws.coefficient,
+            np.random.SeedSequence([self.fit.seed, number]),
+            _RUNG,
+            lambda _, done, total: self.report(f"Bayes factor, extra run {number}", done, total),
+            first_attempt=self.fit.attempt,
+            deviations=False,
+        )
+        self.trouble |= not run.convergence.worst_r_hat < 1.1 or run.statistics["diverging"].mean() > 0.01
+        self._priors.append(prior)
+        self._runs.append(run.draws.coefficient)
+        self._pool()
+
+    def widen(self, sd: np.ndarray) -> None:
+        """Repeat the last run under a wider prior."""
+        self.add(self._priors[-1]._replace(sd=sd))
+
+    def nearness(self, region: Region, draws: np.ndarray) -> np.ndarray:
+        """The log of a weight that is 1 in the region and 0 outside it, or a Gaussian kernel for equalities."""
+        values, weight = region.values(draws), np.zeros(len(draws))
+        if region.equal.any():
+            spread = np.atleast_2d(np.cov(region.values(self._own)[:, region.equal].T))
+            width = min(0.3 * 1.5 ** (len(spread) - 1), 1)
+            weight = -0.5 * (values[:, region.equal] @ np.linalg.inv(spread * width**2) * values[:, region.equal]).sum(
+                1
+            )
+        return np.where((values[:, ~region.equal] > 0).all(axis=1), weight, -np.inf)
+
+    def estimator(self, region: Region) -> Estimator:
+        """The region's probability. For equalities, a density fitted as log-quadratic under the kernel."""
+        near, values = self.nearness(region, self.draws), region.values(self.draws)[:, region.equal]
+
+        def estimate(log_weight: np.ndarray) -> float:
+            mass = float(logsumexp(log_weight + near))
+            if not region.equal.any() or not np.isfinite(mass):
+                return mass
+            weight = np.exp(log_weight + near - mass)
+            mean = weight @ values
+            spread = ((values - mean).T * weight) @ (values - mean)
+            return float(mass - 0.5 * (mean @ np.linalg.pinv(spread) @ mean + np.linalg.slogdet(2 * np.pi * spread)[1]))
+
+        return estimate
+
+    def hits(self, region: Region) -> float:
+        return float(np.exp(self.nearness(region, self.draws)).sum())
+
+    def resolved(self, region: Region) -> bool:
+        return self.hits(region) >= _FEWEST_HITS and self.estimate(self.estimator(region)).error <= PRECISION
+
+    def reached(self, region: Region) -> Region:
+        """The region itself if enough draws fall in it; else a more probable one that they do fall in."""
+        if self.hits(region) >= _FEWEST_HITS / 2:
+            return region
+        values, spread = region.values(self.draws), region.values(self._own).std(axis=0)
+        distance = (np.where(region.equal, np.abs(values), -values) / spread).max(axis=1)
+        nearest = np.argsort(distance)[:_FEWEST_HITS]
+        shift = np.where(region.equal, -values[nearest].mean(axis=0), max(distance[nearest].max(), 0) * spread)
+        return replace(region, offset=region.offset + shift)
+
+    def distances(self, region: Region) -> np.ndarray:
+        """How many posterior SDs inside each constraint the fit's mean lies."""
+        values = region.values(self._own)
+        return values.mean(axis=0) / values.std(axis=0)
+
+    def climb(self, region: Region, done: Callable[[], bool]) -> None:
+        """Add rungs toward a region until `done`, or the budget is spent."""
+        spread = region.values(self._own).std(axis=0)
+        rows, offsets = region.matrix / spread[:, None], region.offset / spread
+        rows, offsets = np.vstack([rows, -rows[region.equal]]), np.append(offsets, -offsets[region.equal])
+        strength, last = 0.0, self._own
+        while len(self._runs) <= self.rungs and not done():
+            if np.exp(self.nearness(region, last)).mean() < 0.2:
+                penalty = np.logaddexp(0, -(last @ rows.T + offsets)).sum(axis=1)
+                steps = np.geomspace(max(4, 3 * strength), 0.05, 40)
+                strength += next((step for step in steps if effective_share(-step * penalty) > _OVERLAP), steps[-1])
+            self.add(self._base._replace(tilt=rows, tilt_offset=offsets, tilt_strength=np.full(len(rows), strength)))
+            last = self._runs[-1].reshape(-1, rows.shape[1])

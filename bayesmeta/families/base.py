@@ -1,0 +1,218 @@
+"""The contract between a model of one participant's responses and the rest of the package."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError
+from bayesmeta.families.parameters import Parameter
+from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
+from bayesmeta.options import check_names, normalise, options_of
+
+if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
+    from bayesmeta.results.finding import Finding
+    from bayesmeta.results.fit import Fit
+
+
+class Responses(NamedTuple):
+    """Each row's category, -1 where missing; and its rating on 0-1, where ratings are continuous."""
+
+    category: np.ndarray
+    value: np.ndarray | None = None
+
+
+class Category(NamedTuple):
+    """A response. `tree` is what the experimenter set, and a tree's categories sum to one."""
+
+    tree: str
+    response: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.tree}: {self.response}" if self.tree else self.response
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family(ABC):
+    """Parameters, categories, a likelihood and the columns that hold the responses. Fields are users' options.
+
+    Arrays called `t` hold all parameters' elements on their link scales along the last axis. Arrays called
+    `tally` hold numbers of trials, by category and then by the `unmodelled` categories, along the last axis.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    citation: ClassVar[str] = ""
+    kernel: ClassVar[Kernel]
+    #: Whether a column called `study` is taken to be one without being named.
+    pools_studies: ClassVar[bool] = False
+    #: How many starting points maximum likelihood needs to find the highest peak.
+    ml_starts: ClassVar[int] = 4
+
+    def __post_init__(self) -> None:
+        normalise(self)
+
+    @property
+    @abstractmethod
+    def parameters(self) -> tuple[Parameter, ...]: ...
+
+    @property
+    @abstractmethod
+    def categories(self) -> tuple[Category, ...]: ...
+
+    @abstractmethod
+    def read(self, table: Table, study: str | None) -> Responses:
+        """Code each row. `study` is the column of studies, if there is one."""
+
+    @abstractmethod
+    def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
+        """The columns that `read` would code as these responses."""
+
+    def bind(self, table: Table, study: str | None) -> Self:
+        """This family with the options that only the data can settle filled in."""
+        return self
+
+    def wide(self, table: Table) -> Mapping[str, Mapping[str, str]] | None:
+        """If the table holds a column of counts per category: what each stands for, as `Table.melt` takes it."""
+        return None
+
+    @property
+    def constants(self) -> np.ndarray:
+        """Numbers that the kernel needs."""
+        return np.zeros(0)
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether responses have a value as well as a category. Such a family overrides `simulate`."""
+        return False
+
+    @property
+    def unmodelled(self) -> tuple[str, ...]:
+        """Responses that are counted but not fitted. `read` numbers them after the categories."""
+        return ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on how the data are read, for printouts."""
+        return ()
+
+    def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Quantities to report beside the parameters, from their natural values."""
+        return {}
+
+    def exclusions(self, tally: np.ndarray) -> dict[str, np.ndarray]:
+        """Masks of the participants to leave out, by reason."""
+        return {}
+
+    def suspicion(self, data: "Dataset") -> str | None:
+        """Why the data look miscoded, and the remedy, if they do. It is asked before anyone is excluded."""
+        return None
+
+    def check_design(self, slots: np.ndarray, names: list[str], observed: np.ndarray) -> None:  # noqa: B027
+        """Refuse a design that cannot identify the parameters.
+
+        slots[cell, element] indexes the `names` of a participant's distinct values, or is -1 where the
+        element is fixed. observed[cell, tree] says where there are trials.
+        """
+
+    def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
+        """Masks of the units whose own data say nothing of a parameter or a derived quantity."""
+        return {}
+
+    def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
+        """The observations that maximum likelihood fits, and each unit's natural values that it does not search."""
+        return data, {}
+
+    def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
+        """Descriptive tables, by name."""
+        return {}
+
+    def evidence(self, fit: "Fit") -> "Finding | None":
+        """The answer to the question that the family exists to ask, if it has one."""
+        return None
+
+    def simulate(self, t: np.ndarray, trials: np.ndarray, rng: np.random.Generator) -> Observations:
+        """Draw trials[unit, tree] trials at t[unit]."""
+        p, tree = self.probabilities(t), self.tree_of
+        counts = np.zeros(p.shape)
+        for index in range(trials.shape[1]):
+            own = p[:, tree == index]
+            counts[:, tree == index] = rng.multinomial(trials[:, index], own / own.sum(axis=1, keepdims=True))
+        return from_counts(counts)
+
+    # What follows is derived from the above.
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that `read` uses."""
+        named = (getattr(self, name) for name, field in options_of(self).items() if field.metadata["kind"] == "column")
+        return [column for column in named if column]
+
+    @property
+    def elements(self) -> list[str]:
+        return [element for parameter in self.parameters for element in parameter.elements]
+
+    @property
+    def trees(self) -> list[str]:
+        return list(dict.fromkeys(category.tree for category in self.categories))
+
+    @property
+    def tree_of(self) -> np.ndarray:
+        """The index of each category's tree."""
+        trees = self.trees
+        return np.array([trees.index(category.tree) for category in self.categories])
+
+    def spans(self) -> Iterator[tuple[Parameter, slice]]:
+        """Each parameter with the place of its elements in t."""
+        start = 0
+        for parameter in self.parameters:
+            yield parameter, slice(start, start := start + len(parameter.elements))
+
+    def natural(self, t: np.ndarray) -> dict[str, np.ndarray]:
+        """Natural values of the elements and the derived quantities."""
+        values = {}
+        for parameter, span in self.spans():
+            values |= dict(
+                zip(parameter.elements, np.moveaxis(parameter.link.natural(t[..., span]), -1, 0), strict=True)
+            )
+        return values | self.derived(values)
+
+    def linear(self, name: str, value: Any) -> np.ndarray:
+        """One parameter's natural values on the link scale, with its elements along a last axis."""
+        known = {parameter.name: parameter for parameter in self.parameters}
+        check_names([name], known, "parameter", self.title)
+        parameter, values = known[name], np.asarray(value, float)
+        if parameter.size is not None and values.shape[-1:] != (parameter.size,):
+            raise InputError(f"{name} takes {parameter.size} increasing values, not {value!r}.")
+        with np.errstate(all="ignore"):
+            t = parameter.link.linear(values if parameter.size else values[..., None])
+        if np.isnan(t).any():
+            raise InputError(f"{name} ({parameter.meaning}) cannot be {value!r}.")
+        return np.where(np.isinf(t), 37 * np.sign(t), t)
+
+    def evaluate(self, data: Observations, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For t[..., unit, element]: one trial's logp[..., observation], and each unit's gradient."""
+        return evaluate(self.kernel, self.constants, data, t)
+
+    def probabilities(self, t: np.ndarray) -> np.ndarray:
+        """p[..., category] within each tree, for a family that is not continuous."""
+        every = from_counts(np.ones((1, len(self.categories))))
+        return np.exp(self.evaluate(every, t[..., None, :])[0])
+
+
+def from_counts(counts: np.ndarray) -> Observations:
+    """Observations from counts[unit, category]."""
+    unit, category = np.nonzero(counts)
+    return gather(len(counts), unit, category, np.zeros(len(unit)), counts[unit, category])[0]
+
+
+def to_counts(data: Observations, categories: int) -> np.ndarray:
+    """counts[unit, category], whatever the values."""
+    units = len(data.start) - 1
+    return np.bincount(data.unit * categories + data.category, data.trials, units * categories).reshape(units, -1)

@@ -1,0 +1,57 @@
+"""What the recall and recognition forms of the Bayesian inference model (Hu et al., 2021) share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from bayesmeta.families.parameters import CORRELATION, PROBIT, Parameter
+from bayesmeta.families.rated import Rated
+from bayesmeta.numerics.kernel import Observations, gather
+from bayesmeta.numerics.reports import NOISE
+from bayesmeta.options import option
+
+# The authors' bounds for maximum likelihood.
+PROPORTION = (0.01, 0.99)
+P_EXP = Parameter("p_exp", PROBIT, "weight of processing experience, against prior belief", bounds=PROPORTION)
+RHO = Parameter("rho", CORRELATION, "correlation of experience with memory strength", bounds=(-0.99, 0.99))
+
+
+def slope_and_shift(t_exp: np.ndarray, t_conf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """a and b of predicted confidence Φ(a x + b), from the probits of p_exp and m_conf."""
+    a = ndtr(t_exp) / np.sqrt(ndtr(-t_exp))
+    return a, t_conf * np.sqrt(1 + a * a)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BayesianInference(Rated):
+    """Confidence is the posterior probability of being right, given processing experience and prior belief."""
+
+    citation = (
+        "Hu, X., Zheng, J., Su, N., Fan, T., Yang, C., Yin, Y., Fleming, S. M., & Luo, L. (2021). "
+        "A Bayesian inference model for metamemory. Psychological Review, 128(5), 824-855."
+    )
+    fewest_levels = 3
+    takes_continuous = True
+
+    censored: bool = option(True, "flag", "whether ratings at the scale's ends get the probability of going beyond")
+
+    @property
+    def constants(self) -> np.ndarray:
+        return np.append(float(self.censored), ndtri(np.arange(1, self.n_levels) / self.n_levels))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        ends = "Ratings at the ends are censored." if self.censored else "Ratings at the ends are not censored."
+        return (*super().notes, ends) if self.is_continuous else super().notes
+
+    def report(
+        self, units: int, unit: np.ndarray, outcome: np.ndarray, predicted: np.ndarray, rng: np.random.Generator
+    ) -> Observations:
+        """Observations from each simulated trial's outcome and predicted confidence."""
+        if self.is_continuous:
+            category, value = outcome, np.clip(rng.normal(predicted, NOISE), 0, 1)
+        else:
+            level = np.minimum((predicted * self.n_levels).astype(int), self.n_levels - 1)
+            category, value = outcome * self.n_levels + level, np.zeros(len(unit))
+        return gather(units, unit, category, value, np.ones(len(unit)))[0]

@@ -1,0 +1,64 @@
+"""The Bayesian inference model for recall.
+
+Processing experience is x ~ N(0, 1). Predicted confidence is Φ(a x + b), and
+P(recalled | x) = Φ((mu_m + rho x) / sqrt(1 - rho²)).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
+from bayesmeta.families.parameters import IDENTITY, PROBIT, Parameter
+from bayesmeta.families.rated import Recall
+from bayesmeta.numerics.confidence import log_confidence
+from bayesmeta.numerics.kernel import Kernel, Observations
+from bayesmeta.numerics.links import correlation
+
+
+@Kernel
+def _kernel(
+    t: np.ndarray,
+    category: np.ndarray,
+    value: np.ndarray,
+    count: np.ndarray,
+    constants: np.ndarray,
+    logp: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    rho, rho_slope = correlation(t[3])
+    for recalled in range(2):
+        sign = 2.0 * recalled - 1
+        by = log_confidence(t[0], t[1], sign * t[2], sign * rho, recalled, category, value, count, constants, logp)
+        gradient[0] += by[0]
+        gradient[1] += by[1]
+        gradient[2] += sign * by[2]
+        gradient[3] += sign * by[3] * rho_slope
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecallBIM(BayesianInference, Recall):
+    name = "bim"
+    title = "Bayesian inference model for recall"
+    kernel = _kernel
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (
+            P_EXP,
+            Parameter("m_conf", PROBIT, "mean confidence", bounds=PROPORTION),
+            Parameter("mu_m", IDENTITY, "mean memory strength, the probit of the recall rate", bounds=(-5, 5)),
+            RHO,
+        )
+
+    def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
+        one_rating, one_outcome = self.one_rating(data), self.one_outcome(data)
+        return {"p_exp": one_rating, "mu_m": one_outcome, "rho": one_rating | one_outcome}
+
+    def simulate(self, t: np.ndarray, trials: np.ndarray, rng: np.random.Generator) -> Observations:
+        unit = np.repeat(np.arange(len(t)), trials[:, 0])
+        (a, b), rho = slope_and_shift(t[:, 0], t[:, 1]), RHO.link.natural(t[:, 3])
+        x, noise = rng.normal(size=(2, len(unit)))
+        recalled = t[unit, 2] + rho[unit] * x + np.sqrt(1 - rho**2)[unit] * noise > 0
+        return self.report(len(t), unit, recalled.astype(int), ndtr(a[unit] * x + b[unit]), rng)

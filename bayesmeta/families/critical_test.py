@@ -1,0 +1,94 @@
+"""Kellen and Klauer's (2015) critical test, on confidence ratings from old-new or two-alternative tasks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesmeta.data.scale import Scale
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError
+from bayesmeta.families.base import Responses
+from bayesmeta.families.rated import declared_scale
+from bayesmeta.families.recognition_ratings import RecognitionRatings
+from bayesmeta.families.strength import WeakAndStrong
+from bayesmeta.options import check_names, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConfidenceTest(WeakAndStrong, RecognitionRatings):
+    """An error is a rating in the wrong half of the scale. `scale` may map each study to its own."""
+
+    name = "critical-test"
+    title = "critical test of SDT against 2HT"
+
+    error_levels: int | None = option(None, "integer", "the levels of error to keep, by merging the most extreme")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 2 <= len(self.error_names) <= self._fewest:
+            raise InputError(
+                f"The test needs two or more levels of error, and at most half of the scale's points. "
+                f"The scale has {self._fewest}, and error_levels is {self.error_levels}."
+            )
+
+    @property
+    def scales(self) -> dict[str, Scale]:
+        """The scale by study, or under "" if there is one for all."""
+        given = self.scale if isinstance(self.scale, Mapping) and self.scale else {"": self.scale}
+        return {study: declared_scale(scale, self.levels) for study, scale in given.items()}
+
+    @property
+    def _fewest(self) -> int:
+        return min(self.points(scale) // 2 for scale in self.scales.values())
+
+    @property
+    def error_names(self) -> list[str]:
+        return [f"error level {k + 1}" for k in range(self._fewest if self.error_levels is None else self.error_levels)]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (
+            f"Ratings are discrete. Errors on {self.weak} and {self.strong} items are fitted in "
+            f"{len(self.error_names)} levels, of which level 1 is the most confident.",
+        )
+
+    def _parts(self, table: Table, study: str | None) -> list[tuple[np.ndarray, Scale]]:
+        if "" in self.scales:
+            return [(np.ones(len(table), bool), self.scales[""])]
+        if not study:
+            raise InputError("scale differs by study, so name the column of studies with study (--study).")
+        labels = table.labels(study)
+        check_names(labels.categories, self.scales, "scale for the study", "scale")
+        return [(np.asarray(labels == name), self.scales[name]) for name in labels.categories]
+
+    def _check_tasks(self, table: Table, study: str | None, sided: np.ndarray) -> None:
+        """Within a study, either every studied item has a side or none has."""
+        group = table.labels(study).codes if study else np.zeros(len(table), int)
+        rated = np.logical_or(*self.studied(table)) & ~np.isnan(table.numbers(self.rating))
+        table.reject(
+            rated & ~sided & np.isin(group, group[sided]),
+            self.target or self.rating,
+            "some trials of a two-alternative study do not say where the target was",
+            "Fill it in. If these are old-new trials, give them a study of their own (--study).",
+        )
+
+    def read(self, table: Table, study: str | None) -> Responses:
+        error, missing, side = np.full(len(table), -1), np.zeros(len(table), bool), self.side(table)
+        self._check_tasks(table, study, ~np.isnan(side))
+        for rows, scale in self._parts(table, study):
+            level, points = self.level(table.take(rows), scale), self.points(scale)
+            missing[rows] = level < 0
+            level = np.where(side[rows] == 0, points - 1 - level, level)
+            merged = points // 2 - len(self.error_names)
+            error[rows] = np.where(level < points // 2, np.maximum(level - merged, 0), -1)
+        return Responses(self.coded(table, error, missing))
+
+    def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
+        if len(self.scales) > 1:
+            raise InputError("Simulated ratings can be written on one scale only, not on one per study.")
+        (scale,), levels = self.scales.values(), len(self.error_names)
+        level = category % levels + self.points(scale) // 2 - levels
+        columns = {self.strength: self.written_strength(category), self.rating: self.written_rating(level, scale)}
+        return columns | ({self.target: self.right or "right"} if self.target else {})

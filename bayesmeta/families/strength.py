@@ -1,0 +1,181 @@
+"""What the two critical tests share: a tree on the errors made for weak and for strong items.
+
+Errors are ordered from the most extreme. theta_12 is P(level 1 | level 1 or 2) for weak items, theta_23 is
+P(level 1 or 2 | level 1, 2 or 3), and so on. For strong items each is multiplied by its delta.
+Two-high-threshold theory predicts that every delta is 1, and signal detection theory that each is less.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError, listed
+from bayesmeta.families.base import Category, Family
+from bayesmeta.families.parameters import PROBIT, Parameter
+from bayesmeta.families.rated import clearly_negative
+from bayesmeta.numerics.tree import tree_kernel
+from bayesmeta.options import option
+from bayesmeta.trees.branches import Branches
+from bayesmeta.trees.likelihood import program
+
+if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
+    from bayesmeta.results.finding import Finding
+    from bayesmeta.results.fit import Fit
+
+CITATION = (
+    "Kellen, D., & Klauer, K. C. (2015). Signal detection and threshold modeling of confidence-rating ROCs: "
+    "A critical test with minimal assumptions. Psychological Review, 122(3), 542-557."
+)
+# The one-sided 5% point of the likelihood-ratio test.
+_CRITICAL_G2 = 2.71
+
+
+def has_label(table: Table, column: str, label: str, option_name: str) -> np.ndarray:
+    """A mask of the rows with this label, in any letter case. The label must occur."""
+    labels = table.labels(column)
+    matches = np.flatnonzero(labels.categories.str.casefold() == str(label).strip().casefold())
+    if not len(matches):
+        raise InputError(
+            f"Column {column!r} has no label {label!r}, only {listed(map(repr, labels.categories))}. "
+            f"Say which marks the {option_name} items with {option_name} (--{option_name})."
+        )
+    return np.isin(labels.codes, matches)
+
+
+def _branches(levels: int) -> Branches:
+    """An error at a level passes every later split, and fails the one that leads to more extreme levels."""
+    rows = []
+    for strong in (0, 1):
+        for level in range(levels):
+            for failed in range(1 + strong if level else 1):
+                success, failure = np.zeros((2, 2, levels - 1), int)
+                success[: 1 + strong, level:] = 1
+                if level:
+                    success[:failed, level - 1] = failure[failed, level - 1] = 1
+                rows.append((strong * levels + level, success.ravel(), failure.ravel()))
+    category, successes, failures = map(np.array, zip(*rows, strict=True))
+    return Branches(category, np.ones(len(rows)), successes, failures)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeakAndStrong(Family):
+    citation = CITATION
+    kernel = tree_kernel
+    pools_studies = True
+
+    strength: str = option("strength", "column", "the column that says how strongly an item was studied")
+    weak: str = option("weak", "text", "the label of weak items")
+    strong: str = option("strong", "text", "the label of strong items")
+    screen: bool = option(True, "flag", "whether to fit only those with a strength effect and a strong-item error")
+    epsilon: float = option(0.995, "number", "the delta above which Equation 4 credits two-high-threshold theory")
+    effect_scale: float = option(0.4, "number", "the prior SD of the log odds ratio behind the verdict")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (0 < self.epsilon < 1 and 0.01 <= self.effect_scale <= 2):
+            raise InputError("epsilon must lie between 0 and 1, and effect_scale between 0.01 and 2.")
+
+    @property
+    @abstractmethod
+    def error_names(self) -> list[str]:
+        """The levels of error, from the most extreme."""
+
+    @property
+    def splits(self) -> list[str]:
+        return [f"{k}{k + 1}" for k in range(1, len(self.error_names))]
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        weak = "share of a weak item's errors up to level {} that are more extreme than it"
+        return (
+            *(Parameter(f"theta_{split}", PROBIT, weak.format(k + 2)) for k, split in enumerate(self.splits)),
+            *(
+                Parameter(f"delta_{s}", PROBIT, f"theta_{s} for strong items, as a share of the weak")
+                for s in self.splits
+            ),
+        )
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        return tuple(Category(tree, name) for tree in ("weak", "strong") for name in self.error_names)
+
+    @cached_property
+    def constants(self) -> np.ndarray:
+        return program(_branches(len(self.error_names)), len(self.categories))
+
+    @property
+    def unmodelled(self) -> tuple[str, ...]:
+        return ("weak, no error", "strong, no error", "other items")
+
+    def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {f"theta_{split}_strong": values[f"theta_{split}"] * values[f"delta_{split}"] for split in self.splits}
+
+    def profile(self, weak: np.ndarray, strong: np.ndarray) -> dict[str, np.ndarray]:
+        """Descriptive columns from the observed theta[participant, split] of weak and of strong items."""
+        both = {"weak": weak, "strong": strong}
+        return {f"theta_{split}_{name}": both[name][:, k] for k, split in enumerate(self.splits) for name in both}
+
+    def studied(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the weak and the strong rows."""
+        weak, strong = (has_label(table, self.strength, getattr(self, name), name) for name in ("weak", "strong"))
+        if (weak & strong).any():
+            raise InputError(f"weak and strong are both {self.weak!r}. Give them different labels.")
+        return weak, strong
+
+    def coded(self, table: Table, error: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """Categories from each row's error level, which is -1 if it is no error."""
+        (weak, strong), levels = self.studied(table), len(self.error_names)
+        category = np.where(error >= 0, strong * levels + error, 2 * levels + strong)
+        category[~weak & ~strong] = 2 * levels + 2
+        return np.where(missing | (table.labels(self.strength).codes < 0), -1, category)
+
+    def written_strength(self, category: np.ndarray) -> np.ndarray:
+        return np.where(category < len(self.error_names), str(self.weak), str(self.strong))
+
+    def errors(self, tally: np.ndarray) -> np.ndarray:
+        """errors[row, weak or strong, level]."""
+        return tally[:, : len(self.categories)].reshape(len(tally), 2, -1)
+
+    def strength_effect(self, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The strong hit rate less the weak, and whether that is significantly above zero."""
+        hits = tally[:, len(self.categories) : len(self.categories) + 2]
+        table = np.stack([hits, self.errors(tally).sum(axis=-1)], axis=-1)
+        with np.errstate(all="ignore"):
+            expected = table.sum(1, keepdims=True) * table.sum(2, keepdims=True) / table.sum((1, 2), keepdims=True)
+            g2 = 2 * (xlogy(table, table) - xlogy(table, expected)).sum(axis=(1, 2))
+            gain = np.diff(hits / table.sum(axis=2))[:, 0]
+        return gain, (gain > 0) & (g2 > _CRITICAL_G2)
+
+    def exclusions(self, tally: np.ndarray) -> dict[str, np.ndarray]:
+        if not self.screen:
+            return {}
+        return {
+            "no significant strength effect": ~self.strength_effect(tally)[1],
+            "no error on a strong item": self.errors(tally)[:, 1].sum(axis=1) == 0,
+        }
+
+    def suspicion(self, data: "Dataset") -> str | None:
+        if not clearly_negative(self.strength_effect(data.tally)[0]):
+            return None
+        return (
+            f"Column {self.strength!r}: most participants do worse on {self.strong!r} items than on {self.weak!r} "
+            "ones. Either the labels are swapped (set --weak and --strong) or the responses are reversed."
+        )
+
+    def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
+        from bayesmeta.evidence.error_profiles import describe_errors
+
+        return describe_errors(self, data)
+
+    def evidence(self, fit: "Fit") -> "Finding":
+        from bayesmeta.evidence.critical_test import critical_evidence
+
+        return critical_evidence(self, fit)

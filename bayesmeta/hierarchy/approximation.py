@@ -1,0 +1,106 @@
+"""A quick Gaussian approximation of the posterior, which sets the sampler's coordinates and its start.
+
+Each unit's log-likelihood is replaced by a quadratic that matches its gradient around the unit's current
+estimate. The linear model is solved under those quadratics, the covariance takes an EM step, and so on in
+turn. Nothing here changes the posterior that is sampled.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from bayesmeta.data.dataset import Dataset
+from bayesmeta.hierarchy.design import Design
+from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Sites
+
+_ROUNDS = 14
+_PROBE = 1.5
+_LONGEST_STEP = 0.6
+_MOST_LANES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """The compiled posterior in its new coordinates, with estimates of what a chain should start from."""
+
+    posterior: Posterior
+    sd: np.ndarray
+    item_effects: np.ndarray
+
+
+def _quadratics(design: Design, data: Dataset, t: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Precision and linear term per unit, from gradients on either side of t along the axes of `spread`."""
+    axes = np.linalg.cholesky(spread + 1e-6 * np.eye(t.shape[1])) * _PROBE
+    steps = np.moveaxis(axes, -1, 0)
+    above, below = np.nan_to_num(design.spec.family.evaluate(data.observations, t + np.stack([steps, -steps]))[1])
+    curvature = np.moveaxis(below - above, 0, -1) @ np.linalg.inv(2 * axes)
+    values, vectors = np.linalg.eigh(curvature + curvature.mT)
+    precision = (vectors * np.maximum(values / 2, 0)[:, None, :]) @ vectors.mT
+    return precision, (above + below).mean(axis=0) / 2 + (precision @ t[..., None])[..., 0]
+
+
+def _by_batch(values: np.ndarray) -> np.ndarray:
+    """values[person, ...] as [batch, ..., lane], padded with zeros."""
+    batches = -(-len(values) // _MOST_LANES)
+    lanes = -(-len(values) // (8 * batches)) * 8
+    padded = np.zeros((-(-len(values) // lanes) * lanes, *values.shape[1:]))
+    padded[: len(values)] = values
+    return np.ascontiguousarray(np.moveaxis(padded.reshape(len(padded) // lanes, lanes, *values.shape[1:]), 1, -1))
+
+
+def approximate(design: Design, data: Dataset) -> Approximation:
+    people, size, known = data.n_participants, len(design.traits), len(design.coefficients)
+    trait, offset = design.patterns.trait[design.pattern], design.patterns.offset[design.pattern]
+    units, width = trait.shape
+    matrix = design.patterns.matrix[(design.pattern[:, None] * width + np.arange(width)).ravel()]
+    x, items = matrix[:, :known], matrix[:, known:]
+    own = np.flatnonzero(trait >= 0)
+    place = (data.person[:, None] * size + trait).ravel()[own]
+    select = sparse.csr_array((np.ones(len(own)), (own, place)), (units * width, people * size))
+    rows, columns = np.broadcast_arrays(trait[:, :, None], trait[:, None, :])
+    both = (rows >= 0) & (columns >= 0)
+    entry = ((data.person[:, None, None] * size + rows) * size + columns)[both]
+
+    prior_precision, effects = design.prior_sd**-2, np.zeros(items.shape[1])
+    covariance, t = 0.4 * np.eye(size), offset + (x @ design.prior_mean).reshape(units, width)
+    spread = np.tile(0.1 * np.eye(width), (units, 1, 1))
+    precision, linear = _quadratics(design, data, t, spread)
+    for _ in range(_ROUNDS):
+        newer = _quadratics(design, data, t, spread)
+        precision, linear = 0.35 * precision + 0.65 * newer[0], 0.35 * linear + 0.65 * newer[1]
+        blocks = sparse.bsr_array((precision, np.arange(units), np.arange(units + 1))).tocsr()
+        theirs = np.bincount(entry, precision[both], people * size**2).reshape(people, size, size)
+        conditional = np.linalg.inv(np.linalg.inv(covariance) + theirs)
+
+        pull, weighted = linear.ravel() - blocks @ (offset.ravel() + items @ effects), blocks @ x
+        cross = (select.T @ weighted).toarray().reshape(people, size, known)
+        solved = conditional @ cross
+        information = (x.T @ weighted).toarray() - np.tensordot(cross, solved, ([0, 1], [0, 1]))
+        uncertainty = np.linalg.inv(information + np.diag(prior_precision))
+        own_pull = (select.T @ pull).reshape(people, size)
+        beta = uncertainty @ (x.T @ pull - np.tensordot(own_pull, solved, 2) + prior_precision * design.prior_mean)
+        deviation = (conditional @ own_pull[..., None])[..., 0] - solved @ beta
+
+        moments = deviation.T @ deviation + conditional.sum(axis=0)
+        covariance = (moments * design.covariance.together + 0.3 * np.eye(size)) / (people + 1)
+        target = offset.ravel() + x @ beta + select @ deviation.ravel() + items @ effects
+        item_information = items.T @ blocks.diagonal()
+        effects += 0.5 * (items.T @ (linear.ravel() - blocks @ target) - 10 * effects) / (item_information + 10)
+        step = target.reshape(units, width) - t
+        t = t + step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
+        spread = np.tile(1e-3 * np.eye(width), (units, 1, 1))
+        spread[both] += conditional.ravel()[entry]
+
+    family, untilted = design.spec.family, (np.zeros((0, known)), np.zeros(0), np.zeros(0))
+    posterior = Posterior(
+        family.kernel.address,
+        family.constants,
+        data.observations,
+        design.compiled,
+        Coefficients(design.prior_mean, design.prior_sd, beta, np.linalg.cholesky(uncertainty), *untilted),
+        design.covariance.compiled,
+        Items(design.item_group, item_information, design.item_table),
+        Sites(precision, _by_batch(theirs), _by_batch((select.T @ linear.ravel()).reshape(people, size))),
+    )
+    return Approximation(posterior, np.sqrt(np.diag(covariance)), effects)

@@ -1,0 +1,66 @@
+"""Group values: each parameter and derived quantity of the median participant, in each cell."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.dataset import cell_labels, group_rows
+from bayesmeta.hierarchy.design import Design
+from bayesmeta.hierarchy.draws import Draws
+
+
+class Groups:
+    def __init__(self, design: Design) -> None:
+        self._design, self._family = design, design.spec.family
+
+    def in_cells(self, coefficient: np.ndarray) -> dict[str, np.ndarray]:
+        """Each quantity's values[..., cell], for every row of `design.cells`."""
+        return self._family.natural(self._design.cell_linear.fixed_part(coefficient))
+
+    @cached_property
+    def factors(self) -> dict[str, tuple[str, ...]]:
+        """The factors that each quantity depends on, apart from the study."""
+        design = self._design
+        own = {element: (*rule.within, *rule.between) for rule in design.rules for element in rule.parameter.elements}
+        return {name: own.get(name, design.factors) for name in self.in_cells(design.prior_mean)}
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The distinct values that are estimated: `parameter`, `cell`, and `index` into `design.cells`."""
+        design, rows = self._design, []
+        probe = np.random.default_rng(0).normal(design.prior_mean, 0.3, (2, len(design.coefficients)))
+        for name, values in self.in_cells(probe).items():
+            factors = [*self.factors[name], *filter(None, [design.roles.study])]
+            first = np.sort(group_rows([design.cells[factor] for factor in factors], len(design.cells))[1])
+            labels = cell_labels(design.cells, factors)
+            rows += [(name, labels[i], i) for i in first if values[0, i] != values[1, i]]
+        return pd.DataFrame(rows, columns=["parameter", "cell", "index"])
+
+    def select(self, in_cells: dict[str, np.ndarray]) -> np.ndarray:
+        """values[..., row]."""
+        return np.stack([in_cells[name][..., i] for name, _, i in self.rows.itertuples(index=False)], axis=-1)
+
+    def values(self, coefficient: np.ndarray) -> np.ndarray:
+        return self.select(self.in_cells(coefficient))
+
+    def monitored(self, draws: Draws) -> np.ndarray:
+        """Everything that must converge: group values, coefficients and SDs."""
+        return np.concatenate([self.values(draws.coefficient), draws.coefficient, draws.sd, draws.item_sd], axis=-1)
+
+    def population_means(self, draws: Draws) -> np.ndarray:
+        """values[chain, draw, row], averaged over the population of participants at fixed quasi-random points."""
+        from scipy.stats import qmc
+
+        design = self._design
+        if not design.traits:
+            return self.values(draws.coefficient)
+        points = qmc.MultivariateNormalQMC(np.zeros(len(design.traits)), rng=0).random(128)
+        points, flat = np.concatenate([points, -points]), draws.flat()
+        root = np.linalg.cholesky(flat.correlation_matrix(design)) * flat.sd[..., None]
+        fixed, cells = design.cell_linear.fixed_part(flat.coefficient), np.arange(len(design.cells))
+        total = np.zeros((len(flat), len(self.rows)))
+        for point in points:
+            own = design.cell_linear.own_part((root @ point)[:, None], cells, np.zeros_like(cells))
+            total += self.select(self._family.natural(fixed + own))
+        return total.reshape(*draws.sd.shape[:2], -1) / len(points)

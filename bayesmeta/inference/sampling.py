@@ -1,0 +1,127 @@
+"""Sample until converged: draw more while the chains are short, and step more carefully if they diverge."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesmeta.errors import InputError
+from bayesmeta.hierarchy.approximation import Approximation
+from bayesmeta.hierarchy.design import Design
+from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.inference.diagnostics import ess_and_r_hat
+from bayesmeta.inference.nuts import CHAINS, Chains
+from bayesmeta.inference.progress import Report
+from bayesmeta.numerics.covariance import SD_UNIT
+
+LEAST_ESS, MOST_R_HAT = 400, 1.01
+# Tuning steps and target acceptance rate of each attempt.
+ATTEMPTS = ((300, 0.85), (400, 0.95), (500, 0.99), (600, 0.998))
+# The most numbers that the chains may store, which holds a fit to about 3 GB.
+_MOST_VALUES = 130_000_000
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The worst diagnostics among the group values, coefficients and SDs."""
+
+    divergences: int
+    worst_ess: float
+    worst_r_hat: float
+
+    @classmethod
+    def of(cls, monitored: np.ndarray, diverging: np.ndarray) -> "Convergence":
+        ess, r_hat = ess_and_r_hat(monitored)
+        return cls(int(diverging.sum()), float(ess.min()), float(r_hat.max()))
+
+    @property
+    def mixed(self) -> bool:
+        return self.worst_ess >= LEAST_ESS and self.worst_r_hat <= MOST_R_HAT
+
+    @property
+    def converged(self) -> bool:
+        return self.mixed and self.divergences == 0
+
+    def __str__(self) -> str:
+        figures = f"worst R-hat {self.worst_r_hat:.3f}, worst ESS {self.worst_ess:.0f}, {self.divergences} divergences"
+        return (
+            f"Converged ({figures})." if self.converged else f"NOT CONVERGED ({figures}). Do not report these numbers."
+        )
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The fewest and the most draws per chain, and the most attempts."""
+
+    draws: int = 400
+    max_draws: int = 10_000
+    attempts: int = len(ATTEMPTS)
+
+    def __post_init__(self) -> None:
+        if min(self.draws, self.max_draws) < 10 or self.attempts < 1:
+            raise InputError("draws and max_draws must be 10 or more, and attempts 1 or more.")
+
+    def checkpoints(self, size: int, tune: int) -> Iterator[int]:
+        most = min(self.max_draws, max(self.draws, _MOST_VALUES // (CHAINS * size) - tune))
+        draws = self.draws
+        while draws < most:
+            yield draws
+            draws += draws // 4
+        yield most
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    draws: Draws
+    statistics: dict[str, np.ndarray]
+    convergence: Convergence
+    attempt: int
+
+
+def _starts(approximation: Approximation, sizes: list[int]) -> Callable[[int], np.ndarray]:
+    """Points scattered around the approximation, about as widely as the posterior."""
+    centre = [np.zeros(size) for size in sizes]
+    centre[1] = np.log(np.expm1(np.clip(approximation.sd, 0.05, 5) / SD_UNIT))
+    centre[4] = approximation.item_effects * np.sqrt(approximation.posterior.items.information + 10)
+    scatter = np.repeat([1, 0.4, 0.1, 0.4, 1, 0.7], sizes)
+    return lambda seed: np.random.default_rng(seed).normal(np.concatenate(centre), scatter)
+
+
+def sample(
+    design: Design,
+    approximation: Approximation,
+    monitor: Callable[[Draws], np.ndarray],
+    seed: np.random.SeedSequence,
+    budget: Budget,
+    report: Report,
+    *,
+    first_attempt: int = 0,
+    deviations: bool = True,
+) -> Sample:
+    """Draw until the monitored quantities have converged or the budget is spent."""
+    people = len(approximation.posterior.predictors.first_unit) - 1
+    sizes = Draws.sizes(design, people)
+    size, head, start = sum(sizes), sum(sizes[:-1]), _starts(approximation, sizes)
+    last = min(first_attempt + budget.attempts, len(ATTEMPTS)) - 1
+    for attempt, own_seed in zip(range(first_attempt, last + 1), seed.generate_state(len(ATTEMPTS)), strict=False):
+        tune, target = ATTEMPTS[attempt]
+        checkpoints = list(budget.checkpoints(size, tune))
+        settings = {"seed": int(own_seed), "tune": tune, "draws": checkpoints[-1]}
+        with Chains(approximation.posterior, size, start, target_accept=target, **settings) as chains:
+            for draws in checkpoints:
+                while (done := chains.wait()) < draws and (attempt == last or not chains.diverged_before(draws)):
+                    report(
+                        "Sampling" if attempt == first_attempt else "Sampling with smaller steps",
+                        tune + done,
+                        tune + draws,
+                    )
+                if done < draws:
+                    break
+                vectors, statistics = chains.first(draws, head)
+                found = Convergence.of(monitor(Draws.from_vectors(vectors, design, people)), statistics["diverging"])
+                if found.divergences and attempt < last:
+                    break
+                if found.mixed or draws == checkpoints[-1]:
+                    vectors = chains.first(draws)[0] if deviations else vectors
+                    return Sample(Draws.from_vectors(vectors, design, people), statistics, found, attempt)
+    raise AssertionError("the last attempt always returns")

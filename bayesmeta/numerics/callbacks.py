@@ -1,0 +1,105 @@
+"""The log posterior as the C functions that nutpie calls from its own threads, free of Python's lock.
+
+They receive a `Posterior` as one block of memory: each array as its address and shape, each number as itself.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from bayesmeta.numerics.covariance import CovariancePrior
+from bayesmeta.numerics.jit import callback
+from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Predictors, Sites, log_posterior
+
+_F1, _F2, _F3, _F4 = (types.Array(types.float64, rank, "C") for rank in (1, 2, 3, 4))
+_I1, _I2 = types.int64[::1], types.int64[:, ::1]
+_POSTERIOR = types.NamedTuple(
+    [
+        types.int64,
+        _F1,
+        types.NamedTuple([_I1, _I1, _F1, _F1], Observations),
+        types.NamedTuple([_I1, _I1, _F2, _I2, _I1, _I1, _F1], Predictors),
+        types.NamedTuple([_F1, _F1, _F1, _F2, _F2, _F1, _F1], Coefficients),
+        types.NamedTuple([_I2, _F1, _F1, types.float64, _F3], CovariancePrior),
+        types.NamedTuple([_I1, _F1, _F3], Items),
+        types.NamedTuple([_F3, _F4, _F3], Sites),
+    ],
+    Posterior,
+)
+
+
+def _words(value: Any) -> Iterator[int]:
+    if isinstance(value, tuple):
+        for part in value:
+            yield from _words(part)
+    elif isinstance(value, np.ndarray):
+        yield from (value.ctypes.data, *value.shape)
+    else:
+        yield int(np.array(value).view(np.int64))
+
+
+def pack(model: Posterior) -> np.ndarray:
+    """The block that stands for a model. It is valid for as long as the model lives."""
+    if numba.typeof(model) != _POSTERIOR:
+        raise TypeError(f"expected {_POSTERIOR}, not {numba.typeof(model)}")
+    return np.array(list(_words(model)), np.int64)
+
+
+@intrinsic
+def _unpack(context: Any, block: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words, position = builder.bitcast(values[0], cgutils.intp_t.as_pointer()), iter(range(1000))
+
+        def word() -> Any:
+            return builder.load(cgutils.gep(builder, words, next(position)))
+
+        def build(kind: Any) -> Any:
+            if isinstance(kind, types.BaseTuple):
+                return context.make_tuple(builder, kind, [build(part) for part in kind])
+            if not isinstance(kind, types.Array):
+                return builder.bitcast(word(), context.get_value_type(kind))
+            array = context.make_array(kind)(context, builder)
+            data, shape = builder.inttoptr(word(), array.data.type), [word() for _ in range(kind.ndim)]
+            strides = [cgutils.intp_t(8)]
+            for length in shape[:0:-1]:
+                strides.insert(0, builder.mul(strides[0], length))
+            populate_array(array, data=data, shape=shape, strides=strides, itemsize=8, meminfo=None)
+            return array._getvalue()
+
+        return build(_POSTERIOR)
+
+    return _POSTERIOR(types.voidptr), generate
+
+
+def _density(size: int, point: Any, gradient: Any, value: Any, block: Any) -> int:
+    out = numba.carray(gradient, (np.int64(size),))
+    total = log_posterior(_unpack(block), numba.carray(point, (np.int64(size),)), size == 0, out)
+    value[0] = total
+    for i in range(len(out)):
+        total += out[i]
+    return 0 if math.isfinite(total) else 3
+
+
+def _draw(size: int, drawn: int, point: Any, out: Any, block: Any) -> int:
+    shape = (np.int64(size),)
+    log_posterior(_unpack(block), numba.carray(point, shape), size > 0, numba.carray(out, shape))
+    return 0
+
+
+@cache
+def compiled() -> tuple[Any, Any]:
+    """The callbacks for the density and for a draw."""
+    floats = types.CPointer(types.float64)
+    return (
+        callback(types.int64(types.uint64, floats, floats, floats, types.voidptr), _density),
+        callback(types.int64(types.uint64, types.uint64, floats, floats, types.voidptr), _draw),
+    )

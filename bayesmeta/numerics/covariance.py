@@ -1,0 +1,139 @@
+"""The traits' covariance in the sampler's coordinates, with its prior.
+
+The coordinates are each trait's total SD, s = SD_UNIT · softplus(u), and the partial correlations tanh(y)
+that build R, the correlation matrix of the *precision*. With v = diag(R⁻¹) the precision is
+Q = D R D, D = sqrt(v) / s. Both of the priors on offer then have the log density
+
+    - Σ pair_weight · log cosh y  +  Σ inflation_weight · log v  +  Σ f(log s - conditional · ½ log v),
+
+with f tabulated. `hierarchy.covariance_prior` derives the weights and f.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.links import softplus
+
+# Below this an SD is sampled on a log scale, above it on a linear one, which has no steep wall.
+SD_UNIT = 0.25
+TABLE_START, TABLE_STEP, TABLE_SIZE = -12.0, 0.05, 341
+
+
+class CovariancePrior(NamedTuple):
+    """`pair[j, k]`, for k < j, indexes y, or is -1 where the two traits are independent."""
+
+    pair: np.ndarray
+    pair_weight: np.ndarray
+    inflation_weight: np.ndarray
+    conditional: float
+    table: np.ndarray
+
+
+@jit
+def tabulated(table: np.ndarray, x: float) -> tuple[float, float]:
+    """Cubic interpolation of rows (value, slope), straight beyond the ends, with its derivative."""
+    position = (x - TABLE_START) / TABLE_STEP
+    if not 0 < position < TABLE_SIZE - 1:
+        i = 0 if position <= 0 else TABLE_SIZE - 1
+        return table[i, 0] + table[i, 1] * (position - i) * TABLE_STEP, table[i, 1]
+    i = int(position)
+    w, rise = position - i, table[i + 1, 0] - table[i, 0]
+    left, right = table[i, 1] * TABLE_STEP, table[i + 1, 1] * TABLE_STEP
+    square, cube = 3 * rise - 2 * left - right, left + right - 2 * rise
+    return table[i, 0] + w * (left + w * (square + w * cube)), (left + w * (2 * square + 3 * w * cube)) / TABLE_STEP
+
+
+@jit
+def standard_deviation(u: float) -> tuple[float, float, float]:
+    """s; d log s / du; and the derivative of the log of that, which is the Jacobian's share of the gradient."""
+    soft, slope = softplus(u)
+    return SD_UNIT * soft, slope / soft, 1 - slope - slope / soft
+
+
+@jit
+def _product(left: np.ndarray, right: np.ndarray, flip_left: bool, flip_right: bool) -> np.ndarray:
+    size = len(left)
+    out = np.zeros((size, size))
+    for i in range(size):
+        for m in range(size):
+            factor = left[m, i] if flip_left else left[i, m]
+            if factor != 0:
+                for j in range(size):
+                    out[i, j] += factor * (right[j, m] if flip_right else right[m, j])
+    return out
+
+
+@jit
+def precision(
+    prior: CovariancePrior, u: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Q; the Cholesky factor of R; R⁻¹; and the diagonal of D."""
+    size = len(u)
+    factor, inverse, scale = np.zeros((size, size)), np.zeros((size, size)), np.empty(size)
+    for j in range(size):
+        rest = 1.0
+        for k in range(j):
+            if prior.pair[j, k] >= 0:
+                factor[j, k] = rest * math.tanh(y[prior.pair[j, k]])
+                rest /= math.cosh(y[prior.pair[j, k]])
+        factor[j, j] = rest
+        inverse[j, j] = 1 / rest
+        for k in range(j):
+            if factor[j, k] != 0:
+                for m in range(k + 1):
+                    inverse[j, m] -= factor[j, k] / rest * inverse[k, m]
+    inverse, q = _product(inverse, inverse, True, False), _product(factor, factor, False, True)
+    for j in range(size):
+        scale[j] = math.sqrt(inverse[j, j]) / standard_deviation(u[j])[0]
+    for j in range(size):
+        for k in range(size):
+            q[j, k] *= scale[j] * scale[k]
+    return q, factor, inverse, scale
+
+
+@jit
+def log_prior(
+    prior: CovariancePrior,
+    u: np.ndarray,
+    y: np.ndarray,
+    parts: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    people: int,
+    by_q: np.ndarray,
+    by_u: np.ndarray,
+    by_y: np.ndarray,
+) -> float:
+    """The log prior plus people/2 · log|Q|. Writes its gradient, with a symmetric gradient by Q carried back."""
+    q, factor, inverse, scale = parts
+    size, total = len(u), 0.0
+    weighted = np.empty((size, size))
+    for j in range(size):
+        s, log_slope, bend = standard_deviation(u[j])
+        log_v = math.log(inverse[j, j])
+        density, slope = tabulated(prior.table[j], math.log(s) - 0.5 * prior.conditional * log_v)
+        total += density + math.log(log_slope) + prior.inflation_weight[j] * log_v + people * math.log(scale[j])
+        by_log_scale = float(people)
+        for k in range(size):
+            by_log_scale += 2 * by_q[j, k] * q[j, k]
+        by_u[j] = (slope - by_log_scale) * log_slope + bend
+        by_v = (prior.inflation_weight[j] + 0.5 * (by_log_scale - prior.conditional * slope)) / inverse[j, j]
+        for k in range(size):
+            weighted[j, k] = -by_v * inverse[j, k]
+    by_r = _product(inverse, weighted, False, False)
+    for j in range(size):
+        for k in range(size):
+            by_r[j, k] += by_q[j, k] * scale[j] * scale[k]
+    by_factor = _product(factor, by_r, True, False)
+    for j in range(size):
+        rest, later = factor[j, j], 2 * by_factor[j, j] * factor[j, j]
+        for k in range(j - 1, -1, -1):
+            i = prior.pair[j, k]
+            if i >= 0:
+                cosh, weight = math.cosh(y[i]), prior.pair_weight[i] + people
+                total -= weight * math.log(cosh)
+                by_y[i] = 2 * by_factor[k, j] * rest / cosh - math.tanh(y[i]) * (later + weight)
+                later += 2 * by_factor[k, j] * factor[j, k]
+                rest *= cosh
+    return total

@@ -1,0 +1,51 @@
+"""Compile with numba, once per machine.
+
+numba notices an edit only in the file that defines a function, not in the functions that it calls. The
+cache folder is therefore named after a hash of this package, which holds everything called across files.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numba
+import platformdirs
+
+_SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "bayesmeta"
+CACHE /= hashlib.sha256(_SOURCE).hexdigest()[:16]
+
+# Infinities and NaN keep their meaning; sums may be reordered, so that loops vectorise.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+
+
+@contextmanager
+def _own_cache() -> Iterator[None]:
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+    try:
+        yield
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def _has_file(function: Callable[..., Any]) -> bool:
+    return Path(function.__code__.co_filename).is_file()
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Compile a function on its first call."""
+    with _own_cache():
+        return numba.njit(cache=_has_file(function), nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a small function into its callers, so that their loops can vectorise."""
+    return numba.njit(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def callback(signature: Any, function: Callable[..., Any]) -> Any:
+    """Compile a function now, to be called through its address."""
+    with _own_cache():
+        return numba.cfunc(signature, cache=_has_file(function), **_OPTIONS)(function)

@@ -1,0 +1,45 @@
+"""Everything that defines a model apart from its data, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bayesmeta.families import family_named
+from bayesmeta.families.base import Family
+from bayesmeta.options import check_names, normalise, option, options_of, plain
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """A family with its options, the design, and the priors."""
+
+    family: Family
+    participant: str | None = option("participant", "column", "the column of participant ids; none for one person")
+    count: str | None = option(None, "column", "a column of frequencies (default: 'count', if there is one)")
+    study: str | None = option(None, "column", "a column of studies, each with its own participants and effect")
+    within: tuple[str, ...] = option((), "names", "factors that vary within participants")
+    between: tuple[str, ...] = option((), "names", "factors that vary between participants")
+    formulas: Mapping[str, str] = option({}, "mapping", "a formula per parameter, as in p_exp='group * age + (1|item)'")
+    shared: tuple[str, ...] = option((), "names", "parameters that the within factors leave unchanged")
+    affects: tuple[str, ...] = option((), "names", "the only parameters that the within factors change")
+    common: tuple[str, ...] = option((), "names", "parameters that do not differ between people")
+    fixed: Mapping[str, Any] = option({}, "mapping", "a constant value per parameter, as in rho=0")
+    priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in p_exp.mu='normal(0, 0.5)'")
+    covariance: str = option("inverse-wishart", "text", "the covariance prior: inverse-wishart, lkj or lkj(2)")
+    correlate: str = option("auto", "text", "which traits may correlate: all, parameter, none, or auto")
+    check_coding: bool = option(True, "flag", "whether to refuse data that look reversed or swapped")
+
+    def __post_init__(self) -> None:
+        normalise(self)
+        check_names([self.correlate], ["auto", "all", "parameter", "none"], "choice", "correlate")
+
+    @classmethod
+    def from_options(cls, family: str | type[Family], options: Mapping[str, Any]) -> "Spec":
+        kind = family_named(family) if isinstance(family, str) else family
+        check_names(options, [*options_of(kind), *options_of(cls)], "option", kind.name)
+        own = {name: value for name, value in options.items() if name in options_of(kind)}
+        return cls(family=kind(**own), **{name: value for name, value in options.items() if name not in own})
+
+    def to_options(self) -> dict[str, Any]:
+        """The keyword arguments that would build this model again, as JSON can hold them."""
+        return {name: plain(getattr(part, name)) for part in (self.family, self) for name in options_of(part)}
