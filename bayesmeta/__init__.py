@@ -1,0 +1,42 @@
+"""Hierarchical Bayesian models of memory and confidence.
+
+Names are imported when first used, so that `import bayesmeta` and `bayesmeta --help` answer at once.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "errors": ("InputError",),
+    "api": ("BIM", "RecognitionBIM", "SDRM", "MetaD", "CriticalTest", "RankingTest", "SDT", "TwoHighThreshold", "MPT"),
+    "model": ("Model",),
+    "simulation": ("simulate",),
+    "results.fit": ("Fit",),
+    "results.finding": ("Finding",),
+    "results.storage": ("load",),
+    "results.comparison": ("compare",),
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+if TYPE_CHECKING:
+    from bayesmeta.api import *  # noqa: F403
+    from bayesmeta.errors import InputError as InputError
+    from bayesmeta.model import Model as Model
+    from bayesmeta.results.comparison import compare as compare
+    from bayesmeta.results.finding import Finding as Finding
+    from bayesmeta.results.fit import Fit as Fit
+    from bayesmeta.results.storage import load as load
+    from bayesmeta.simulation import simulate as simulate
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

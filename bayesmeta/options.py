@@ -1,8 +1,7 @@
 """Options as dataclass fields, so that Python, the command line, TOML files and saved fits share one list."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
-from types import MappingProxyType
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -27,10 +26,29 @@ def default_of(field: dataclasses.Field[Any]) -> Any:
     return field.default_factory()
 
 
+class FrozenMapping(Mapping[str, Any]):
+    """A mapping that cannot be changed, and unlike the standard library's can be sent to another process."""
+
+    def __init__(self, items: Mapping[Any, Any]) -> None:
+        self._items = {str(key): frozen(item) for key, item in items.items()}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+
 def frozen(value: Any) -> Any:
     """A read-only copy of plain data."""
     if isinstance(value, Mapping):
-        return MappingProxyType({str(key): frozen(item) for key, item in value.items()})
+        return FrozenMapping(value)
     if isinstance(value, np.ndarray | np.generic):
         return frozen(value.tolist())
     return tuple(frozen(item) for item in value) if isinstance(value, list | tuple) else value

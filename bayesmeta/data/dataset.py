@@ -194,6 +194,7 @@ def build_dataset(table: Table, family: "Family", roles: "Roles") -> Dataset:
     trials = table.counts(roles.count).astype(float) if roles.count else np.ones(len(table))
     if trials.sum() > _MOST_TRIALS:
         raise InputError(f"The counts in {roles.count!r} add up to more than the limit of {_MOST_TRIALS:,} trials.")
+    family.check_counts(table, category, trials)
     modelled, known = len(family.categories), len(family.categories) + len(family.unmodelled)
     present = category >= 0
     ids = _ids(table, roles, present)

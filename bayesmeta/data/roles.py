@@ -43,10 +43,6 @@ def _varies_within_people(table: Table, people: list[str], name: str) -> bool:
     return len(group_rows([*ids, codes[codes >= 0]], rows)[1]) > len(group_rows(ids, rows)[1])
 
 
-def _is_text(table: Table, name: str) -> bool:
-    return not any(label[:1].isdigit() or label[:1] in "+-." for label in table.labels(name).categories)
-
-
 def assign_roles(table: Table, spec: "Spec") -> Roles:
     """Take the declared roles, and decide those of the other columns in formulas: text makes a factor."""
     if spec.participant and not table.has(spec.participant):
@@ -62,7 +58,7 @@ def assign_roles(table: Table, spec: "Spec") -> Roles:
             table.resolve(name, "formulas")
             if name in (*within, *between, *covariates, spec.study):
                 continue
-            if not _is_text(table, name):
+            if not table.is_text(name):
                 covariates.append(name)
             else:
                 (within if _varies_within_people(table, people, name) else between).append(name)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesmeta.data.dataset import group_rows
 from bayesmeta.data.files import read_table
@@ -14,6 +16,7 @@ from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
 from bayesmeta.options import normalise, option
 from bayesmeta.spec import Spec
+from bayesmeta.trees.mdt import read_mdt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,28 +59,48 @@ def _check_counts_are_meant(table: Table, spec: Spec) -> None:
     )
 
 
+def join_covariates(table: Table, covariates: Any, spec: Spec) -> tuple[Table, list[str]]:
+    """The table with a second one's columns, matched by participant and study, and the names of those columns."""
+    second = read_table(covariates)
+    ids = [*([spec.study] if spec.study and second.has(spec.study) else []), spec.participant or "participant"]
+    return table.join(second, ids), [name for name in second.columns if name not in map(second.resolve, ids)]
+
+
+def _lengthen(table: Table, cells: Mapping[str, Mapping[str, str]], spec: Spec) -> Table:
+    """Wide counts as long ones. If there are no other columns to hold ids, each row is a participant."""
+    design = {
+        table.resolve(name)
+        for name in (spec.participant, spec.study, *spec.within, *spec.between)
+        if name and table.has(name)
+    }
+    cells = {name: cell for name, cell in cells.items() if table.resolve(name) not in design}
+    if (
+        spec.participant == "participant"
+        and not table.has("participant")
+        and len(table.columns) == len(cells) + len(design)
+    ):
+        table = table.numbered("participant")
+    return table.melt(cells, "count")
+
+
 def load(data: Any, reading: Reading, spec: Spec) -> tuple[Table, Spec, list[str]]:
     """The table; the spec with what only the table can settle; and the columns that a second table added."""
+    files = data if isinstance(data, list | tuple) else [data]
+    if len(files) == 1 and isinstance(files[0], str | Path) and Path(files[0]).suffix.lower() == ".mdt":
+        data = pd.DataFrame(read_mdt(files[0]))
     table = read_table(data, header=reading.header or None, sheet=reading.sheet, file_column=spec.participant or None)
     if spec.study is None:
         declared = {name.casefold() for name in (*spec.within, *spec.between)}
         pooled = spec.family.pools_studies and table.has("study") and "study" not in declared
         spec = replace(spec, study="study" if pooled else "")
-    added: list[str] = []
-    if reading.covariates is not None:
-        second, before = read_table(reading.covariates), table.columns
-        table = table.join(
-            second, [name for name in (spec.study, spec.participant) if name and second.has(name)] or ["participant"]
-        )
-        added = [name for name in table.columns if name not in before]
-
-    cells = (
-        _wide_cells(table, reading.wide) if isinstance(reading.wide, str) else reading.wide or spec.family.wide(table)
-    )
-    if isinstance(cells, Mapping):
-        ids = {name.casefold() for name in (spec.participant, spec.study, *spec.within, *spec.between) if name}
-        table = table.melt({name: cell for name, cell in cells.items() if name.casefold() not in ids}, "count")
-        spec = replace(spec, count="count")
+    design = [name for name in (spec.participant, spec.study, *spec.within, *spec.between) if name]
+    if (
+        cells := _wide_cells(table, reading.wide)
+        if isinstance(reading.wide, str)
+        else reading.wide or spec.family.wide(table, design)
+    ):
+        table, spec = _lengthen(table, cells, spec), replace(spec, count="count")
+    table, added = (table, []) if reading.covariates is None else join_covariates(table, reading.covariates, spec)
     if reading.where:
         table = table.where(reading.where)
     spec = replace(spec, family=spec.family.bind(table, spec.study or None))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.cells import as_text, loose
+from bayesmeta.data.cells import as_text, loose, number_of
 from bayesmeta.data.codings import OUTCOMES, SIDES, code_two_values
 from bayesmeta.data.column import Cells, Column, Places
 from bayesmeta.data.limits import check_shape
@@ -81,6 +81,10 @@ class Table:
         """The column as floats, NaN where missing."""
         return self._column(name).numbers()
 
+    def is_text(self, name: str) -> bool:
+        """Whether none of the column's values is a number."""
+        return all(np.isnan(number_of(label)) for label in self.labels(name).categories)
+
     def counts(self, name: str) -> np.ndarray:
         """The column as non-negative integers. None may be missing."""
         return self._column(name).counts()
@@ -138,6 +142,11 @@ class Table:
             Column(name, Cells(pd.Series(text, dtype="str"), places, headings), rows) for name, text in values.items()
         ]
         return replace(long, _columns=(*long._columns, *new))
+
+    def numbered(self, name: str) -> "Table":
+        """The table with a column that numbers its rows from 1."""
+        cells = Cells(pd.Series(self.position + 1).astype("str"), self._places.take(self.position))
+        return replace(self, _columns=(*self._columns, Column(name, cells, np.arange(len(self)))))
 
     def join(self, other: "Table", on: Sequence[str]) -> "Table":
         """Add the other table's columns, matching rows by the labels in `on`.

@@ -78,8 +78,11 @@ class Family(ABC):
         """This family with the options that only the data can settle filled in."""
         return self
 
-    def wide(self, table: Table) -> Mapping[str, Mapping[str, str]] | None:
-        """If the table holds a column of counts per category: what each stands for, as `Table.melt` takes it."""
+    def wide(self, table: Table, design: list[str]) -> Mapping[str, Mapping[str, str]] | None:
+        """If the table holds a column of counts per category: what each stands for, as `Table.melt` takes it.
+
+        `design` names the columns that have other roles.
+        """
         return None
 
     @property
@@ -91,6 +94,11 @@ class Family(ABC):
     def is_continuous(self) -> bool:
         """Whether responses have a value as well as a category. Such a family overrides `simulate`."""
         return False
+
+    @property
+    def measure(self) -> str:
+        """What the likelihood is a probability or density of. Only fits with the same measure can be compared."""
+        return "continuous ratings" if self.is_continuous else f"{len(self.categories)} discrete categories"
 
     @property
     def unmodelled(self) -> tuple[str, ...]:
@@ -105,6 +113,9 @@ class Family(ABC):
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Quantities to report beside the parameters, from their natural values."""
         return {}
+
+    def check_counts(self, table: Table, category: np.ndarray, trials: np.ndarray) -> None:  # noqa: B027
+        """Refuse rows that the model cannot have produced."""
 
     def exclusions(self, tally: np.ndarray) -> dict[str, np.ndarray]:
         """Masks of the participants to leave out, by reason."""
@@ -123,6 +134,10 @@ class Family(ABC):
 
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
         """Masks of the units whose own data say nothing of a parameter or a derived quantity."""
+        return {}
+
+    def undefined(self, data: Observations) -> dict[str, np.ndarray]:
+        """Masks of the units for which a quantity has no meaning, so that even a group fit shows none."""
         return {}
 
     def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
@@ -204,6 +219,12 @@ class Family(ABC):
         """p[..., category] within each tree, for a family that is not continuous."""
         every = from_counts(np.ones((1, len(self.categories))))
         return np.exp(self.evaluate(every, t[..., None, :])[0])
+
+    def trial_table(self, units: pd.DataFrame, data: Observations) -> pd.DataFrame:
+        """A row per trial: its unit's columns, then those of the response."""
+        rows = np.repeat(np.arange(len(data.trials)), data.trials.astype(int))
+        responses = self.write(data.category[rows], data.value[rows])
+        return units.iloc[data.unit[rows]].reset_index(drop=True).assign(**responses)
 
 
 def from_counts(counts: np.ndarray) -> Observations:

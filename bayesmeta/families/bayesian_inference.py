@@ -41,6 +41,10 @@ class BayesianInference(Rated):
         return np.append(float(self.censored), ndtri(np.arange(1, self.n_levels) / self.n_levels))
 
     @property
+    def measure(self) -> str:
+        return super().measure + (" with censored ends" if self.is_continuous and self.censored else "")
+
+    @property
     def notes(self) -> tuple[str, ...]:
         ends = "Ratings at the ends are censored." if self.censored else "Ratings at the ends are not censored."
         return (*super().notes, ends) if self.is_continuous else super().notes

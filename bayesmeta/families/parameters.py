@@ -75,8 +75,8 @@ class Parameter:
         Whether a participant has one value for all within cells.
     common
         Whether all participants have the same value.
-    relative
-        Whether it is relative to the first within cell, where it is zero on the link scale.
+    reference
+        If it is relative to the first within cell: its value there, on the link scale.
     caveat
         Shown beside its estimates.
     """
@@ -89,7 +89,7 @@ class Parameter:
     size: int | None = None
     shared: bool = False
     common: bool = False
-    relative: bool = False
+    reference: float | None = None
     caveat: str = ""
 
     @property
@@ -100,3 +100,10 @@ class Parameter:
     def search_range(self) -> np.ndarray:
         """The bounds on the link scale."""
         return self.link.linear(np.array(self.bounds)) if self.bounds else np.array([-1, 1]) * self.link.reach
+
+
+def criteria(levels: int, centre: float = 0.0, spread: float = 1.0) -> Parameter:
+    """Ordered criteria, anchored at the middle one, whose prior is centred on using every level equally often."""
+    link = ordered((levels - 1) // 2)
+    even = link.linear(centre + spread * ndtri(np.arange(1, levels) / levels))
+    return Parameter("criteria", link, "the confidence criteria", (tuple(even.round(2).tolist()), 1.0), size=levels - 1)

@@ -98,12 +98,12 @@ class Rated(Family):
             return (f"Ratings are continuous, from {span}.",)
         return (f"Ratings are discrete: {self.n_levels} {'equal bins' if self.levels else 'levels'} from {span}.",)
 
-    def coded(self, outcome: np.ndarray, ratings: Ratings) -> Responses:
+    def coded(self, outcome: np.ndarray, ratings: Ratings, reverse: bool) -> Responses:
         """Join each row's outcome, NaN where missing, with its rating."""
-        level = self.n_levels - 1 - ratings.level if self.reverse else ratings.level
+        level = self.n_levels - 1 - ratings.level if reverse else ratings.level
         category = np.nan_to_num(outcome).astype(int) * self.n_levels + (0 if self.is_continuous else level)
         category[np.isnan(outcome) | (ratings.level < 0)] = -1
-        value = 1 - ratings.unit if self.reverse else ratings.unit
+        value = 1 - ratings.unit if reverse else ratings.unit
         return Responses(category, value if self.is_continuous else None)
 
     def unit_confidence(self, category: np.ndarray, value: np.ndarray) -> np.ndarray:
@@ -135,6 +135,15 @@ class Rated(Family):
             "the coding of the answers looks reversed. If low ratings mean high confidence, set reverse (--reverse)."
         )
 
+    def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
+        from bayesmeta.results.measures import confidence_measures
+
+        return {"measures": confidence_measures(self, data)}
+
+    def type_1(self, data: Observations) -> dict[str, np.ndarray]:
+        """Descriptive measures of each unit's memory, beside its accuracy."""
+        return {}
+
     def one_rating(self, data: Observations) -> np.ndarray:
         """A mask of the units in which every trial has the same confidence."""
         confidence = pd.Series(self.unit_confidence(data.category, data.value))
@@ -153,7 +162,9 @@ class Recall(Rated):
 
     def read(self, table: Table, study: str | None) -> Responses:
         positive = None if self.correct_value is None else str(self.correct_value)
-        return self.coded(table.binary(self.correct, positive, option="correct_value"), self.ratings(table))
+        return self.coded(
+            table.binary(self.correct, positive, option="correct_value"), self.ratings(table), self.reverse
+        )
 
     def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, np.ndarray]:
         recalled = category // self.n_levels

@@ -22,9 +22,11 @@ _MOST_LANES = 64
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """The compiled posterior in its new coordinates, with estimates of what a chain should start from."""
+    """The compiled posterior in its new coordinates; each participant's quadratic; and where a chain should start."""
 
     posterior: Posterior
+    precision: np.ndarray
+    linear: np.ndarray
     sd: np.ndarray
     item_effects: np.ndarray
 
@@ -92,6 +94,9 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         spread = np.tile(1e-3 * np.eye(width), (units, 1, 1))
         spread[both] += conditional.ravel()[entry]
 
+    own_linear = (select.T @ linear.ravel()).reshape(people, size)
+    signal = np.diagonal(theirs, axis1=1, axis2=2) * np.diag(covariance)
+    order = np.argsort(((signal / (1 + signal)) ** 2).sum(axis=0))
     family, untilted = design.spec.family, (np.zeros((0, known)), np.zeros(0), np.zeros(0))
     posterior = Posterior(
         family.kernel.address,
@@ -99,8 +104,8 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         data.observations,
         design.compiled,
         Coefficients(design.prior_mean, design.prior_sd, beta, np.linalg.cholesky(uncertainty), *untilted),
-        design.covariance.compiled,
+        design.covariance.compiled(order),
         Items(design.item_group, item_information, design.item_table),
-        Sites(precision, _by_batch(theirs), _by_batch((select.T @ linear.ravel()).reshape(people, size))),
+        Sites(precision, _by_batch(theirs), _by_batch(own_linear)),
     )
-    return Approximation(posterior, np.sqrt(np.diag(covariance)), effects)
+    return Approximation(posterior, theirs, own_linear, np.sqrt(np.diag(covariance))[order], effects)

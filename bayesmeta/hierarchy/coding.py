@@ -4,8 +4,10 @@ A frame here has a column per factor, covariate and item. A missing level stands
 factor, a missing covariate for its mean, and a missing item for the typical one.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,19 @@ def sum_to_zero(levels: int) -> np.ndarray:
     later = np.arange(1, levels)
     level = np.arange(levels)[:, None]
     return ((level == later) * later - (level < later)) / np.sqrt(later * (later + 1))
+
+
+class Column(NamedTuple):
+    """A coefficient times `unit` is an effect per unit of its covariates, or a difference between levels."""
+
+    label: str
+    values: np.ndarray
+    unit: float = 1.0
+    is_mean: bool = False
+
+    def times(self, other: "Column") -> "Column":
+        label = ":".join(filter(None, (self.label, other.label)))
+        return Column(label, self.values * other.values, self.unit * other.unit)
 
 
 class Coding:
@@ -45,23 +60,19 @@ class Coding:
         place[group[: len(known)]] = np.arange(len(known))
         return place[group[len(known) :]]
 
-    def contrasts(self, frame: pd.DataFrame, factors: Sequence[str]) -> tuple[list[str], np.ndarray]:
-        """Names and columns of the sum-to-zero effects among the combinations of these factors."""
+    def contrasts(self, frame: pd.DataFrame, factors: Sequence[str]) -> list[Column]:
+        """The sum-to-zero effects among the combinations of these factors."""
         labels, name = cell_labels(self.combinations(factors), factors), ", ".join(factors)
-        basis = np.vstack([sum_to_zero(len(labels)), np.zeros(len(labels) - 1)])
-        names = [f"{name}[{label}]" for label in labels[1:]]
-        return names, basis[self.index(frame, factors)]
+        basis = np.vstack([sum_to_zero(len(labels)), np.zeros(len(labels) - 1)])[self.index(frame, factors)]
+        return [Column(f"{name}={labels[k]}", basis[:, k - 1], np.sqrt((k + 1) / k)) for k in range(1, len(labels))]
 
-    def term(self, frame: pd.DataFrame, variables: Sequence[str]) -> tuple[list[str], np.ndarray]:
-        """Names and columns of a formula's term."""
-        parts = []
-        for name in variables:
-            if name in self.scales:
-                centre, scale = self.scales[name]
-                parts.append([(name, np.nan_to_num((frame[name].to_numpy(float) - centre) / scale))])
-            else:
-                names, columns = self.contrasts(frame, [name])
-                parts.append(list(zip(names, columns.T, strict=True)))
-        products = [tuple(zip(*choice, strict=True)) for choice in itertools.product(*parts)]
-        columns = np.array([np.prod(values, axis=0) for _, values in products]).reshape(-1, len(frame))
-        return [":".join(names) for names, _ in products], columns.T
+    def _variable(self, frame: pd.DataFrame, name: str) -> list[Column]:
+        if name not in self.scales:
+            return self.contrasts(frame, [name])
+        centre, scale = self.scales[name]
+        return [Column(name, np.nan_to_num((frame[name].to_numpy(float) - centre) / scale), 1 / scale)]
+
+    def term(self, frame: pd.DataFrame, variables: Sequence[str]) -> list[Column]:
+        """The columns of a formula's term."""
+        choices = itertools.product(*(self._variable(frame, name) for name in variables))
+        return [functools.reduce(Column.times, choice) for choice in choices]

@@ -14,7 +14,7 @@ Each block of correlated traits has such a prior, with its own K.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -76,18 +76,20 @@ class Covariance:
         """Rows and columns, below the diagonal, of the free correlations."""
         return np.nonzero(np.tril(self.together, -1))
 
-    @cached_property
-    def compiled(self) -> CovariancePrior:
-        rows, columns = self.pairs
+    def compiled(self, order: np.ndarray) -> CovariancePrior:
+        """The prior in coordinates that take the traits in this order."""
+        (rows, columns), place = self.pairs, np.argsort(order)
+        later, earlier = np.maximum(place[rows], place[columns]), np.minimum(place[rows], place[columns])
         pair = np.full(self.together.shape, -1)
-        pair[rows, columns] = np.arange(len(rows))
-        size, rank = self.together.sum(axis=1), np.tril(self.together, -1).sum(axis=1)
-        uniform = (size - rank)[columns].astype(float)
+        pair[later, earlier] = np.arange(len(rows))
+        together, spread = self.together[np.ix_(order, order)], [self.spread[k] for k in order]
+        size, uniform = together.sum(axis=1), np.triu(together).sum(axis=1)[earlier].astype(float)
         if self.shape is None:
-            tables = [_conditional_table(prior, int(k) + 1) for prior, k in zip(self.spread, size, strict=True)]
-            return CovariancePrior(pair, uniform, np.zeros(len(size)), 1.0, np.reshape(tables, (-1, TABLE_SIZE, 2)))
-        weight = uniform - 2 * (self.shape + size[columns])
-        return CovariancePrior(pair, weight, 0.5 - self.shape - size / 2, 0.0, sd_tables(self.spread))
+            tables = [_conditional_table(prior, int(k) + 1) for prior, k in zip(spread, size, strict=True)]
+            table = np.reshape(tables, (-1, TABLE_SIZE, 2))
+            return CovariancePrior(order, pair, uniform, np.zeros(len(size)), 1.0, table)
+        weight = uniform - 2 * (self.shape + size[earlier])
+        return CovariancePrior(order, pair, weight, 0.5 - self.shape - size / 2, 0.0, sd_tables(spread))
 
     def sample(self, rng: np.random.Generator, draws: int) -> tuple[np.ndarray, np.ndarray]:
         """Total SDs and correlation matrices, drawn as the prior is stated."""

@@ -11,7 +11,7 @@ from scipy import sparse
 from bayesmeta.data.dataset import Dataset, cell_labels, group_rows
 from bayesmeta.data.limits import MAX_CELLS, MAX_TRAITS
 from bayesmeta.errors import InputError, listed
-from bayesmeta.hierarchy.coding import Coding
+from bayesmeta.hierarchy.coding import Coding, Column
 from bayesmeta.hierarchy.covariance_prior import Covariance, lkj_shape, sd_tables
 from bayesmeta.hierarchy.priors import Prior, Priors
 from bayesmeta.hierarchy.rules import Rule, make_rules
@@ -30,6 +30,7 @@ class Term(NamedTuple):
     label: str
     prior: Prior
     is_mean: bool = False
+    unit: float = 1.0
 
     @property
     def name(self) -> str:
@@ -82,9 +83,7 @@ class Design:
         self.item_table = sd_tables([group.prior for group in self.item_groups])
         levels = [self._units[group.label].cat.categories for group in self.item_groups]
         self.item_group = np.repeat(np.arange(len(levels)), [len(own) for own in levels]).astype(np.int64)
-        self.item_names = [
-            f"{g.name}: {level}" for g, own in zip(self.item_groups, levels, strict=True) for level in own
-        ]
+        self.item_levels = [level for own in levels for level in own]
         self.pattern, first = group_rows([column for _, column in data.units.items()], len(data.units))
         self.patterns = self.linear(data.units.iloc[first])
         self._check_identified(data)
@@ -103,41 +102,37 @@ class Design:
     def _own_cells(self, rule: Rule, frame: pd.DataFrame) -> tuple[list[str], np.ndarray]:
         """The within cells where a parameter is free, and each row's place among them or -1."""
         labels = cell_labels(self.coding.combinations(rule.within), rule.within)
-        skipped = int(rule.parameter.relative)
+        skipped = int(rule.parameter.reference is not None)
         return labels[skipped:], np.maximum(self.coding.index(frame, rule.within) - skipped, -1)
 
-    def _columns(self, rule: Rule, frame: pd.DataFrame) -> tuple[int, list[str], np.ndarray]:
-        """How many of an element's coefficients are means; the names of all; their columns."""
+    def _columns(self, rule: Rule, frame: pd.DataFrame) -> list[Column]:
+        """The columns of each of a parameter's elements: the means, then the effects on each mean."""
         if rule.formula:
-            means, ones = [""], np.ones((len(frame), 1))
-            effects = [self.coding.term(frame, term) for term in rule.formula.terms]
+            means = [Column("", np.ones(len(frame)), is_mean=True)]
+            effects = [column for term in rule.formula.terms for column in self.coding.term(frame, term)]
         else:
-            means, place = self._own_cells(rule, frame)
-            ones, effects = (
-                (place[:, None] == np.arange(len(means))) * 1.0,
-                [self.coding.contrasts(frame, rule.between)],
-            )
+            labels, place = self._own_cells(rule, frame)
+            means = [Column(label, (place == i) * 1.0, is_mean=True) for i, label in enumerate(labels)]
+            effects = self.coding.contrasts(frame, rule.between)
         if self.roles.study and not (rule.formula and self.roles.study in rule.formula.variables):
-            effects.append(self.coding.contrasts(frame, [self.roles.study]))
-        names, columns = list(means), [ones]
-        for labels, values in effects:
-            names += [f"{mean}: {label}" if mean else label for mean in means for label in labels]
-            columns += [ones[:, [i]] * values for i in range(len(means))]
-        return len(means), names, np.hstack(columns)
+            effects += self.coding.contrasts(frame, [self.roles.study])
+        return means + [mean.times(effect) for mean in means for effect in effects]
+
+    def _matrix(self, rule: Rule, frame: pd.DataFrame) -> np.ndarray:
+        return np.reshape([column.values for column in self._columns(rule, frame)], (-1, len(frame))).T
 
     def _name_terms(self) -> None:
         self._varies: list[bool] = []
         spread = Prior("normal", 1 if lkj_shape(self.spec.covariance) is None else 0, 1)
         for rule in (rule for rule in self.rules if rule.fixed is None):
-            parameter, (means, labels, _) = rule.parameter, self._columns(rule, self.cells)
+            parameter, columns = rule.parameter, self._columns(rule, self.cells)
             centres = np.broadcast_to(parameter.prior[0], len(parameter.elements))
             beta, item = (self._priors.of(parameter.name, key, Prior("normal", 0, 1)) for key in ("beta", "item"))
             eta, cells = self._priors.of(parameter.name, "eta", spread), self._own_cells(rule, self.cells)[0]
             for element, centre in zip(parameter.elements, centres, strict=True):
                 mu = self._priors.of(parameter.name, "mu", Prior("normal", float(centre), parameter.prior[1]))
-                self.coefficients += [
-                    Term(element, x, mu if i < means else beta, i < means) for i, x in enumerate(labels)
-                ]
+                for label, _, unit, is_mean in columns:
+                    self.coefficients.append(Term(element, label, mu if is_mean else beta, is_mean, unit))
                 self.item_groups += [Term(element, name, item) for name in (rule.formula.items if rule.formula else ())]
                 self.slots += [Term(element, cell, eta) for cell in cells]
                 self._varies += [rule.varies] * len(cells)
@@ -163,7 +158,7 @@ class Design:
 
     def _check_identified(self, data: Dataset) -> None:
         for rule in (rule for rule in self.rules if rule.formula):
-            columns = self._columns(rule, data.units.iloc[np.unique(self.pattern, return_index=True)[1]])[2]
+            columns = self._matrix(rule, data.units.iloc[np.unique(self.pattern, return_index=True)[1]])
             if np.linalg.matrix_rank(columns) < columns.shape[1]:
                 raise InputError(
                     f"The terms of the formula for {rule.parameter.name} cannot be told apart in these data: "
@@ -185,8 +180,9 @@ class Design:
             if rule.fixed is not None:
                 offset[:, rule.span] = rule.fixed
                 continue
-            columns, (cells, place) = self._columns(rule, frame)[2], self._own_cells(rule, frame)
+            columns, (cells, place) = self._matrix(rule, frame), self._own_cells(rule, frame)
             row, column = np.nonzero(columns)
+            offset[place < 0, rule.span] = rule.parameter.reference or 0
             for p in range(rule.span.start, rule.span.stop):
                 entries.append((row * width + p, coefficient + column, columns[row, column]))
                 slot[:, p] = np.where(place >= 0, slots + place, -1)
@@ -203,6 +199,30 @@ class Design:
     @cached_property
     def cell_linear(self) -> Linear:
         return self.linear(self.cells)
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        """Labels along the dimensions of `Draws`."""
+        traits, groups = [trait.name for trait in self.traits], [group.name for group in self.item_groups]
+        return {
+            "term": [term.name for term in self.coefficients],
+            "trait": traits,
+            "pair": [f"{traits[k]} ~ {traits[j]}" for j, k in zip(*self.covariance.pairs, strict=True)],
+            "item_group": groups,
+            "item": [f"{groups[g]}: {level}" for g, level in zip(self.item_group, self.item_levels, strict=True)],
+        }
+
+    @cached_property
+    def trait_rows(self) -> sparse.csr_array:
+        """weights[participant · trait, coefficient] of what the design expects of each trait, over its units."""
+        trait, size = self.patterns.trait[self.pattern], len(self.traits)
+        unit, element = np.nonzero(trait >= 0)
+        row, source = self._person[unit] * size + trait[unit, element], self.pattern[unit] * trait.shape[1] + element
+        shape = ((len(self._first_unit) - 1) * size, self.patterns.matrix.shape[0])
+        return (
+            sparse.csr_array((1 / np.bincount(row)[row], (row, source)), shape)
+            @ self.patterns.matrix[:, : len(self.coefficients)]
+        )
 
     @property
     def cell_rows(self) -> np.ndarray:

@@ -62,7 +62,7 @@ def make_rules(spec: Spec, roles: Roles, people: int) -> list[Rule]:
         elif name in spec.formulas:
             formula = parse_formula(spec.formulas[name])
             _check_margins(name, formula, roles)
-            if parameter.relative:
+            if parameter.reference is not None:
                 raise InputError(f"{name} is relative to the first cell, so it cannot take a formula.")
             within, between = (
                 tuple(f for f in kind if f in formula.variables) for kind in (roles.within, roles.between)

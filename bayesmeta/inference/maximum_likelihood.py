@@ -96,7 +96,7 @@ def maximum_likelihood_table(design: Design, data: Dataset, starts: int | None =
     family, found = design.spec.family, maximum(design, data, starts)
     values = family.natural(np.where(found.flat, np.nan, found.t))
     fixed = {element for rule in design.rules if rule.fixed is not None for element in rule.parameter.elements}
-    for name, mask in family.undetermined(data.observations).items():
+    for name, mask in (family.undetermined(data.observations) | family.undefined(data.observations)).items():
         if name not in fixed:
             values[name] = np.where(mask, np.nan, values[name])
     flagged = [(name, found.at_bound[:, p] & ~np.isnan(values[name])) for p, name in enumerate(family.elements)]

@@ -78,6 +78,15 @@ class Sample:
     attempt: int
 
 
+def checked_seed(seed: int | None) -> int:
+    """The seed, or a new one to record if none is given."""
+    if seed is None:
+        return int(np.random.default_rng().integers(2**31))
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    return int(seed)
+
+
 def _starts(approximation: Approximation, sizes: list[int]) -> Callable[[int], np.ndarray]:
     """Points scattered around the approximation, about as widely as the posterior."""
     centre = [np.zeros(size) for size in sizes]

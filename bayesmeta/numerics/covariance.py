@@ -23,8 +23,13 @@ TABLE_START, TABLE_STEP, TABLE_SIZE = -12.0, 0.05, 341
 
 
 class CovariancePrior(NamedTuple):
-    """`pair[j, k]`, for k < j, indexes y, or is -1 where the two traits are independent."""
+    """Place j holds trait `order[j]`. `pair[j, k]`, for k < j, indexes y, or is -1 where the two are independent.
 
+    The covariance of the last few places depends only on their own coordinates. The best measured traits
+    therefore go last, or the data would confine the coordinates to a narrow, curved ridge.
+    """
+
+    order: np.ndarray
     pair: np.ndarray
     pair_weight: np.ndarray
     inflation_weight: np.ndarray

@@ -5,6 +5,7 @@ cache folder is therefore named after a hash of this package, which holds everyt
 """
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba.core import event
 
 _SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "bayesmeta"
@@ -45,7 +47,24 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
+class _Announcer(event.Listener):
+    """Explains the wait, once, if something is not in the cache."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced:
+            self.announced = True
+            print("Compiling. This is done once, and takes about half a minute.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+_ANNOUNCER = _Announcer()
+
+
 def callback(signature: Any, function: Callable[..., Any]) -> Any:
     """Compile a function now, to be called through its address."""
-    with _own_cache():
+    with _own_cache(), event.install_listener("numba:run_pass", _ANNOUNCER):
         return numba.cfunc(signature, cache=_has_file(function), **_OPTIONS)(function)

@@ -32,6 +32,9 @@ class Kernel:
     def __init__(self, function: Callable[..., None]) -> None:
         self.function = function
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Kernel, (self.function,)
+
     @cached_property
     def _compiled(self) -> Any:
         return callback(types.void(*_ARGUMENTS), self.function)

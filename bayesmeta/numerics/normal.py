@@ -74,12 +74,29 @@ def cdf_pdf(z: float) -> tuple[float, float]:
     return (tail if z < 0 else 1 - tail), density
 
 
+@inline
+def both_sides(z: float) -> tuple[float, float, float, float]:
+    """Φ(z) and 1 - Φ(z), then the derivatives of their logs."""
+    density, mills = exp(log_pdf(z)), _mills(abs(z))
+    rare = density * mills
+    if z < 0:
+        return rare, 1 - rare, 1 / mills, -density / (1 - rare)
+    return 1 - rare, rare, density / (1 - rare), -1 / mills
+
+
 @jit
 def log_cdf(z: float) -> float:
     """log Φ(z)."""
     if z < 0:
         return log_pdf(z) + math.log(_mills(-z))
     return math.log1p(-exp(log_pdf(z)) * _mills(z))
+
+
+@jit
+def log_cdf_slope(z: float) -> tuple[float, float]:
+    """log Φ(z) and its derivative."""
+    share, _, slope, _ = both_sides(z)
+    return (math.log(share) if -30 < z < 3 else log_cdf(z)), slope
 
 
 @jit

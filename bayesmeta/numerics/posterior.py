@@ -230,7 +230,11 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
             fixed[r, p] = value
     parts = covariance.precision(model.covariance, u, y)
     by_q, by_fixed, by_effect = np.zeros((size, size)), np.zeros((patterns, width)), np.zeros(len(effects))
-    total = _participants(model, parts[0], fixed, point[at_z:], draw, out[at_z:], by_q, by_fixed)
+    order, q = model.covariance.order, np.empty((size, size))
+    for j in range(size):
+        for k in range(size):
+            q[order[j], order[k]] = parts[0][j, k]
+    total = _participants(model, q, fixed, point[at_z:], draw, out[at_z:], by_q, by_fixed)
 
     if draw:
         for f in range(len(effects)):
@@ -239,7 +243,7 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
             out[at_item_u + g] = covariance.standard_deviation(item_u[g])[0]
         inverse = parts[2]
         for j in range(size):
-            out[at_u + j] = covariance.standard_deviation(u[j])[0]
+            out[at_u + order[j]] = covariance.standard_deviation(u[j])[0]
             for k in range(j):
                 if model.covariance.pair[j, k] >= 0:
                     out[at_y + model.covariance.pair[j, k]] = inverse[j, k] / math.sqrt(inverse[j, j] * inverse[k, k])
@@ -249,8 +253,11 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
         for p in range(width):
             for i in range(design.row_start[r * width + p], design.row_start[r * width + p + 1]):
                 by_effect[design.column[i]] += design.weight[i] * by_fixed[r, p]
-    people = len(design.first_unit) - 1
-    total += covariance.log_prior(model.covariance, u, y, parts, people, by_q, out[at_u:at_y], out[at_y:at_item_u])
+    people, placed = len(design.first_unit) - 1, np.empty((size, size))
+    for j in range(size):
+        for k in range(size):
+            placed[j, k] = by_q[order[j], order[k]]
+    total += covariance.log_prior(model.covariance, u, y, parts, people, placed, out[at_u:at_y], out[at_y:at_item_u])
     total += _coefficient_prior(model.coefficients, effects, by_effect, out)
     by_item_u, by_item_z = out[at_item_u:at_item_z], out[at_item_z:at_z]
     return total + _item_prior(model.items, item_u, effects[at_u:], by_effect[at_u:], by_item_u, by_item_z)

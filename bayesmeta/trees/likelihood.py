@@ -6,16 +6,17 @@ from bayesmeta.trees.branches import Branches
 
 
 def program(branches: Branches, categories: int) -> np.ndarray:
-    """The number of branches; where each category starts and the last ends; then the branches by category.
+    """Where each category starts and the last one ends, then the branches by category.
 
-    A branch is its coefficient's log size and sign, its number of factors, and each factor with its power.
+    A branch is its coefficient, where it ends, and its factors, each as often as its power. Kernels take floats,
+    so the whole numbers are stored as their bits.
     """
     powers = np.stack([branches.success, branches.failure], axis=-1).reshape(len(branches.category), -1)
-    starts, body = [], []
+    bits, layout = branches.coefficient.astype(float).view(np.int64), [0] * (categories + 1)
     for category in range(categories):
-        starts.append(categories + 2 + len(body))
+        layout[category] = len(layout)
         for branch in np.flatnonzero(branches.category == category):
-            coefficient, factors = branches.coefficient[branch], np.flatnonzero(powers[branch])
-            body += [np.log(abs(coefficient)), np.sign(coefficient), len(factors)]
-            body += np.column_stack([factors, powers[branch, factors]]).ravel().tolist()
-    return np.array([len(branches.category), *starts, categories + 2 + len(body), *body], float)
+            factors = np.repeat(np.arange(powers.shape[1]), powers[branch].astype(int))
+            layout += [bits[branch], len(layout) + 2 + len(factors), *factors]
+    layout[categories] = len(layout)
+    return np.array(layout, np.int64).view(float)

@@ -1,0 +1,107 @@
+"""A class for each family, which is all that most programs need."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayesmeta.errors import InputError
+from bayesmeta.families.base import to_counts
+from bayesmeta.families.bim import RecallBIM
+from bayesmeta.families.critical_test import ConfidenceTest
+from bayesmeta.families.meta_d import MetaSensitivity
+from bayesmeta.families.mpt import ProcessingTree
+from bayesmeta.families.ranking_test import RankTest
+from bayesmeta.families.recognition_bim import TwoChoiceBIM
+from bayesmeta.families.sdrm import DetectionAndRetrieval
+from bayesmeta.families.sdt import SignalDetection
+from bayesmeta.families.two_high_threshold import TwoThresholds
+from bayesmeta.model import Model
+
+__all__ = ["BIM", "MPT", "SDRM", "SDT", "CriticalTest", "MetaD", "RankingTest", "RecognitionBIM", "TwoHighThreshold"]
+
+
+class BIM(Model):
+    """The Bayesian inference model of confidence in recall (Hu et al., 2021)."""
+
+    family_type = RecallBIM
+
+
+class RecognitionBIM(Model):
+    """The Bayesian inference model of confidence in a two-choice recognition decision."""
+
+    family_type = TwoChoiceBIM
+
+
+class SDRM(Model):
+    """The stochastic detection and retrieval model of discrete confidence in recall."""
+
+    family_type = DetectionAndRetrieval
+
+
+class MetaD(Model):
+    """meta-d′ and the M-ratio, from trials or, with `from_counts`, from nR_S1 and nR_S2."""
+
+    family_type = MetaSensitivity
+
+    @classmethod
+    def from_counts(
+        cls, nR_S1: ArrayLike, nR_S2: ArrayLike, design: pd.DataFrame | None = None, **options: Any
+    ) -> Self:
+        """A model of count vectors: one pair, or a row of each per participant.
+
+        Each runs from "S1" with the highest confidence down to the lowest, then "S2" from the lowest up.
+        `design` may give each row's participant and factors.
+        """
+        first, second = np.atleast_2d(nR_S1), np.atleast_2d(nR_S2)
+        if first.shape != second.shape or first.ndim != 2 or first.shape[1] % 2:
+            raise InputError(f"nR_S1 and nR_S2 need the same even length, not shapes {first.shape} and {second.shape}.")
+        rows = pd.DataFrame({"participant": np.arange(1, len(first) + 1)}) if design is None else design
+        if len(rows) != len(first):
+            raise InputError(f"design has {len(rows)} rows, but there are {len(first)} pairs of count vectors.")
+        levels = np.arange(1, first.shape[1] // 2 + 1)
+        cells = {
+            "stimulus": np.repeat([0, 1], 2 * len(levels)),
+            "response": np.tile(np.repeat([0, 1], len(levels)), 2),
+            "confidence": np.tile(np.append(levels[::-1], levels), 2),
+        }
+        long = rows.merge(pd.DataFrame(cells), how="cross").assign(count=np.hstack([first, second]).ravel())
+        return cls(long, **{"scale": (1, len(levels)), "count": "count"} | options)
+
+    def to_counts(self) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+        """nR_S1 and nR_S2, with a row per participant and cell, and the labels of those rows."""
+        group, first = self.data.grouped(self.data.roles.within)
+        counts = to_counts(self.data.pooled(group), len(self.family.categories)).reshape(len(first), 2, 2, -1)
+        vectors = np.concatenate([counts[:, :, 0, ::-1], counts[:, :, 1]], axis=-1).astype(int)
+        return vectors[:, 0], vectors[:, 1], self.data.labelled(first)
+
+
+class CriticalTest(Model):
+    """Kellen and Klauer's (2015) test of SDT against 2HT, on confidence ratings. `fit().evidence()` has the verdict."""
+
+    family_type = ConfidenceTest
+
+
+class RankingTest(Model):
+    """The test of SDT against 2HT on ranking judgments. `fit().evidence()` has the verdict."""
+
+    family_type = RankTest
+
+
+class SDT(Model):
+    """Signal detection theory for recognition ratings, old-new or two-alternative."""
+
+    family_type = SignalDetection
+
+
+class TwoHighThreshold(Model):
+    """Two-high-threshold theory for recognition ratings, old-new or two-alternative."""
+
+    family_type = TwoThresholds
+
+
+class MPT(Model):
+    """A latent-trait multinomial processing tree, from its model file."""
+
+    family_type = ProcessingTree

@@ -1,0 +1,119 @@
+"""meta-d′ (Maniscalco and Lau, 2012).
+
+The decision follows d′ and its criterion. Confidence, given the decision, follows an observer whose
+sensitivity is meta-d′ = m_ratio · d′. With evidence turned toward the response and measured from that
+observer's criterion, its mean is m, and P(level k) = (Φ(e[k + 1] - m) - Φ(e[k] - m)) / Φ(m) with e[0] = 0.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesmeta.families.base import from_counts, to_counts
+from bayesmeta.families.parameters import IDENTITY, Parameter, ordered
+from bayesmeta.families.two_choice import CRITERION, D_PRIME, TwoChoice
+from bayesmeta.numerics.kernel import Kernel, Observations
+from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
+from bayesmeta.numerics.normal import log_cdf_slope, log_interval
+from bayesmeta.options import check_names, option
+
+
+@Kernel
+def _kernel(
+    t: np.ndarray,
+    category: np.ndarray,
+    value: np.ndarray,
+    count: np.ndarray,
+    constants: np.ndarray,
+    logp: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """`constants` holds the number of levels, the number of M-ratios, and whether the criterion scales."""
+    levels, ratios, scales = int(constants[0]), int(constants[1]), constants[2]
+    for said in range(2):
+        ratio, first, sign = 2 + said * (ratios - 1), 2 + ratios + said * (levels - 1), 2.0 * said - 1
+        gaps, weight = t[first : first + levels - 1], 1 + scales * (t[ratio] - 1)
+        edges, by_edge = edges_from_gaps(gaps, -1), np.zeros(levels + 1)
+        for shown in range(2):
+            side = shown - 0.5
+            decision, decision_slope = log_cdf_slope(sign * (side * t[0] - t[1]))
+            m = sign * (side * t[0] * t[ratio] - t[1] * weight)
+            beyond, beyond_slope = log_cdf_slope(m)
+            trials, by_m = 0.0, 0.0
+            for i in range(len(category)):
+                k = category[i] - (2 * shown + said) * levels
+                if 0 <= k < levels:
+                    mass, by_low, by_high = log_interval(edges[k] - m, edges[k + 1] - m)
+                    logp[i] = decision + mass - beyond
+                    by_edge[k] += count[i] * by_low
+                    by_edge[k + 1] += count[i] * by_high
+                    trials, by_m = trials + count[i], by_m - count[i] * (by_low + by_high + beyond_slope)
+            gradient[0] += sign * side * (trials * decision_slope + by_m * t[ratio])
+            gradient[1] -= sign * (trials * decision_slope + by_m * weight)
+            gradient[ratio] += sign * by_m * (side * t[0] - t[1] * scales)
+        add_gap_gradient(gaps, -1, by_edge, gradient[first : first + levels - 1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetaSensitivity(TwoChoice):
+    name = "meta-d"
+    title = "meta-d′ model"
+    citation = (
+        "Maniscalco, B., & Lau, H. (2012). A signal detection theoretic approach for estimating metacognitive "
+        "sensitivity from confidence ratings. Consciousness and Cognition, 21(1), 422-430."
+    )
+    kernel = _kernel
+
+    criterion_rule: str = option("scaled", "text", "scaled, if the criterion scales with meta-d′/d′; or fixed")
+    response_specific: bool = option(False, "flag", "whether S1 and S2 responses have a meta-d′ each")
+    padding: bool = option(False, "flag", "whether maximum likelihood adds 1/(2 × levels) to every count")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_names([self.criterion_rule], ["scaled", "fixed"], "rule", "criterion_rule")
+
+    @property
+    def _suffixes(self) -> tuple[str, ...]:
+        return ("_s1", "_s2") if self.response_specific else ("",)
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        link, size = ordered(-1), self.n_levels - 1
+        even = tuple(
+            link.linear(1.3 * ndtri(0.5 + np.arange(1, self.n_levels) / (2 * self.n_levels))).round(2).tolist()
+        )
+        ratios = (
+            Parameter(
+                f"m_ratio{end}", IDENTITY, f"meta-d′ / d′{end.replace('_s', ' when the response is S')}", (1.0, 1.0)
+            )
+            for end in self._suffixes
+        )
+        distances = (
+            Parameter(f"criteria_s{r}", link, f"distances of the confidence criteria for S{r}", (even, 1.0), size=size)
+            for r in (1, 2)
+        )
+        return (D_PRIME, CRITERION, *ratios, *distances)
+
+    @property
+    def constants(self) -> np.ndarray:
+        return np.array([self.n_levels, len(self._suffixes), self.criterion_rule == "scaled"], float)
+
+    def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {f"meta_d{end}": values[f"m_ratio{end}"] * values["d_prime"] for end in self._suffixes}
+
+    def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
+        padded = from_counts(to_counts(data, len(self.categories)) + 0.5 / self.n_levels) if self.padding else data
+        return super().for_ml(padded)
+
+    def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
+        unknown = self.one_rating(data) | self.undefined(data)[f"m_ratio{self._suffixes[0]}"]
+        return super().undetermined(data) | {
+            name + end: unknown for name in ("m_ratio", "meta_d") for end in self._suffixes
+        }
+
+    def undefined(self, data: Observations) -> dict[str, np.ndarray]:
+        """Where the hit rate equals the false-alarm rate, d′ is zero, and there is no ratio to it."""
+        n = self.decisions(to_counts(data, len(self.categories)))
+        return {f"m_ratio{end}": n[:, 0, 0] * n[:, 1, 1] == n[:, 0, 1] * n[:, 1, 0] for end in self._suffixes}

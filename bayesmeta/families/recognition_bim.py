@@ -1,0 +1,73 @@
+"""The Bayesian inference model for recognition.
+
+With strength and experience turned toward the response that was given, a trial is the "recalled" half of the
+recall model. Its mean strength is the distance beyond the criterion, and each pair of stimulus and response
+has its own mean confidence.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
+from bayesmeta.families.parameters import PROBIT, Parameter
+from bayesmeta.families.two_choice import CRITERION, D_PRIME, TwoChoice
+from bayesmeta.numerics.confidence import log_confidence
+from bayesmeta.numerics.kernel import Kernel, Observations
+from bayesmeta.numerics.links import correlation
+
+
+@Kernel
+def _kernel(
+    t: np.ndarray,
+    category: np.ndarray,
+    value: np.ndarray,
+    count: np.ndarray,
+    constants: np.ndarray,
+    logp: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    rho, rho_slope = correlation(t[5])
+    for pair in range(4):
+        side, sign = pair // 2 - 0.5, 2.0 * (pair % 2) - 1
+        mean = sign * (side * t[6] - t[7])
+        by = log_confidence(t[0], t[1 + pair], mean, rho, pair, category, value, count, constants, logp)
+        gradient[0] += by[0]
+        gradient[1 + pair] += by[1]
+        gradient[5] += by[3] * rho_slope
+        gradient[6] += by[2] * sign * side
+        gradient[7] -= by[2] * sign
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoChoiceBIM(BayesianInference, TwoChoice):
+    name = "recognition-bim"
+    title = "Bayesian inference model for recognition"
+    kernel = _kernel
+    ml_starts = 10
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        confidences = (
+            Parameter(
+                f"m_conf_s{s}_r{r}", PROBIT, f"mean confidence when S{s} is shown and S{r} said", bounds=PROPORTION
+            )
+            for s in (1, 2)
+            for r in (1, 2)
+        )
+        caveat = "it is barely identified in recognition, where it trades off with the m_conf. Do not interpret it."
+        return (P_EXP, *confidences, replace(RHO, caveat=caveat), D_PRIME, CRITERION)
+
+    def finite_rate(self, rate: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        return np.clip(rate, *PROPORTION)
+
+    def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
+        return super().undetermined(data) | dict.fromkeys(("p_exp", "rho"), self.one_rating(data))
+
+    def simulate(self, t: np.ndarray, trials: np.ndarray, rng: np.random.Generator) -> Observations:
+        unit, shown = np.divmod(np.repeat(np.arange(trials.size), trials.ravel()), 2)
+        rho, (x, noise) = RHO.link.natural(t[:, 5])[unit], rng.normal(size=(2, len(unit)))
+        said = (shown - 0.5) * t[unit, 6] + rho * x + np.sqrt(1 - rho**2) * noise > t[unit, 7]
+        (a, b), pair = slope_and_shift(t[:, :1], t[:, 1:5]), 2 * shown + said
+        return self.report(len(t), unit, pair, ndtr(a[unit, 0] * np.where(said, x, -x) + b[unit, pair]), rng)

@@ -1,0 +1,124 @@
+"""What the full models of recognition ratings share: new items, and any number of classes of studied ones."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayesmeta.data.limits import MAX_LEVELS
+from bayesmeta.data.scale import Scale
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError, listed
+from bayesmeta.families.base import Category, Responses
+from bayesmeta.families.rated import clearly_negative, declared_scale
+from bayesmeta.families.recognition_ratings import RecognitionRatings
+from bayesmeta.families.strength import has_label
+from bayesmeta.options import option
+
+if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
+
+NEW, LEFT, OLD = 0, -1, 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class StrengthClasses(RecognitionRatings):
+    """There is a tree per class, and in 2AFC per side of the target. Its categories are the ratings."""
+
+    strength: str = option("strength", "column", "the column that says whether, or how strongly, an item was studied")
+    new: str = option("new", "text", "the label of new items")
+    classes: tuple[str, ...] = option((), "names", "the labels of studied items (default: all others)")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 2 <= self.n_levels <= MAX_LEVELS and self.classes:
+            raise InputError(f"The scale has {self.n_levels} points. Cut it into bins, as in --levels 6.")
+
+    @property
+    def declared(self) -> Scale:
+        return declared_scale(self.scale, self.levels)
+
+    @property
+    def n_levels(self) -> int:
+        return self.points(self.declared)
+
+    @property
+    def studied(self) -> list[str]:
+        return list(map(str, self.classes)) or ["old"]
+
+    @property
+    def suffixes(self) -> list[str]:
+        """Each class as it appears in parameters' names."""
+        names = [re.sub(r"\W+", "_", name).strip("_") for name in self.studied]
+        return names if all(names) and len({*names, "new"}) > len(names) else [str(k + 1) for k in range(len(names))]
+
+    @property
+    def kinds(self) -> list[tuple[int, int]]:
+        """Each tree's class, or -1 for new items; and which end of the scale is right for it."""
+        sides = (LEFT, OLD) if self.target else (OLD,)
+        return [(k, side) for k in range(len(self.studied)) for side in sides] + [(-1, NEW)] * (self.new != "")
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        where = {LEFT: " left", OLD: " right"} if self.target else {}
+        trees = [str(self.new) if k < 0 else self.studied[k] + where.get(side, "") for k, side in self.kinds]
+        return tuple(Category(tree, f"rating {k + 1}") for tree in trees for k in range(self.n_levels))
+
+    @property
+    def unmodelled(self) -> tuple[str, ...]:
+        return ("other items",)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        task = "two-alternative, from sure left to sure right" if self.target else "old-new, from sure new to sure old"
+        return (f"Ratings are discrete: {self.n_levels} levels, {task}. Studied items: {listed(self.studied)}.",)
+
+    def bind(self, table: Table, study: str | None) -> Self:
+        self.level(table, self.declared)
+        bound, labels = super().bind(table, study), table.labels(self.strength)
+        lacks_new = bound.target and str(self.new).casefold() not in labels.categories.str.casefold()
+        new = np.zeros(len(table), bool) if lacks_new else has_label(table, self.strength, self.new, "new")
+        classes = self.classes or tuple(labels[~new].remove_unused_categories().categories)
+        if not 0 < len(classes) <= MAX_LEVELS:
+            raise InputError(
+                f"Column {self.strength!r} needs 1 to {MAX_LEVELS} labels of studied items, not {len(classes)}."
+            )
+        return replace(bound, classes=classes, new="" if lacks_new else self.new)
+
+    def read(self, table: Table, study: str | None) -> Responses:
+        level, side, tree = self.level(table, self.declared), self.side(table), np.full(len(table), -1)
+        for index, (k, end) in enumerate(self.kinds):
+            rows = has_label(table, self.strength, *((self.new, "new") if k < 0 else (self.studied[k], "classes")))
+            if self.target and k >= 0:
+                remedy = "Fill it in. Fit old-new and two-alternative studies separately (--where)."
+                table.reject(
+                    rows & np.isnan(side) & (level >= 0), self.target, "some studied items have no side", remedy
+                )
+                rows &= side == (end == OLD)
+            tree[rows] = index
+        category = np.where(tree >= 0, tree * self.n_levels + level, len(self.categories))
+        return Responses(np.where((level < 0) | (table.labels(self.strength).codes < 0), -1, category))
+
+    def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
+        tree, level = np.divmod(category, self.n_levels)
+        k, side = np.array(self.kinds)[tree].T
+        columns = {
+            self.strength: np.array([*self.studied, str(self.new)])[k],
+            self.rating: self.written_rating(level, self.declared),
+        }
+        return columns | ({self.target: np.array(["", self.right or "right", "left"])[side]} if self.target else {})
+
+    def suspicion(self, data: "Dataset") -> str | None:
+        counts = data.tally[:, : len(self.categories)].reshape(len(data.tally), -1, self.n_levels)
+        old = np.array(self.kinds)[:, 1] == OLD
+        with np.errstate(all="ignore"):
+            high, low = (
+                own @ np.arange(self.n_levels) / own.sum(1) for own in (counts[:, old].sum(1), counts[:, ~old].sum(1))
+            )
+        if not clearly_negative(high - low):
+            return None
+        return (
+            f"Column {self.rating!r}: most participants are below chance, so the scale looks reversed. "
+            "If low ratings mean old, or right, set reverse (--reverse)."
+        )

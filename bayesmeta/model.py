@@ -1,0 +1,238 @@
+"""A family, a design and a data set: everything that can be fitted."""
+
+import copy
+import inspect
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.dataset import build_dataset
+from bayesmeta.data.roles import assign_roles
+from bayesmeta.data.source import Reading, load
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError, listed
+from bayesmeta.families.base import Family
+from bayesmeta.hierarchy.approximation import Approximation, approximate
+from bayesmeta.hierarchy.design import Design
+from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.hierarchy.groups import Groups
+from bayesmeta.inference.maximum_likelihood import maximum_likelihood_table
+from bayesmeta.numerics.kernel import Observations
+from bayesmeta.options import check_names, default_of, options_of
+from bayesmeta.results.display import describe_model
+from bayesmeta.spec import Spec
+
+if TYPE_CHECKING:
+    import pymc
+
+    from bayesmeta.results.finding import Finding
+    from bayesmeta.results.fit import Fit
+
+
+def all_options(family: type[Family]) -> dict[str, Any]:
+    """The fields of everything that a model of this family takes."""
+    return options_of(family) | options_of(Spec) | options_of(Reading)
+
+
+class Model:
+    """A hierarchical model of a table of trials or counts. Building one checks the data, and never samples.
+
+    `data` is a path, a list of paths or a data frame. `family` is a `Family` subclass or its name; classes
+    such as `BIM` fill it in. The other options are the family's, the design's and the reader's.
+    """
+
+    family_type: ClassVar[type[Family] | None] = None
+
+    def __init_subclass__(cls) -> None:
+        """List the options in the signature and the docstring, for `help` and for completion."""
+        if cls.family_type is not None:
+            fields, named = all_options(cls.family_type), inspect.Parameter
+            keywords = [named(name, named.KEYWORD_ONLY, default=default_of(field)) for name, field in fields.items()]
+            cls.__signature__ = inspect.Signature([named("data", named.POSITIONAL_OR_KEYWORD), *keywords])  # type: ignore[attr-defined]
+            lines = [f"{name}\n    {field.metadata['help']}" for name, field in fields.items()]
+            cls.__doc__ = "\n".join([inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "-" * 10, *lines])
+
+    def __init__(self, data: Any, *, family: str | type[Family] | None = None, **options: Any) -> None:
+        kind = family or self.family_type
+        if kind is None:
+            raise InputError("Name the family, as in Model(data, family='bim'), or use a class such as BIM.")
+        reading = Reading(**{name: options.pop(name) for name in options_of(Reading) if name in options})
+        table, spec, added = load(data, reading, Spec.from_options(kind, options))
+        notes = []
+        if reading.where:
+            kept, unsure = len(np.unique(table.position)), len(np.unique(table.position[table.undecided]))
+            notes.append(f"The condition {reading.where!r} keeps {kept:,} of {table.n_read:,} rows.")
+            notes += [f"In {unsure:,} of those, a number that it tests is missing."] * bool(unsure)
+        self._build(table, spec, tuple(added), tuple(notes), spec.check_coding)
+
+    @classmethod
+    def restore(cls, table: Table, spec: Spec, covariates: tuple[str, ...], notes: tuple[str, ...]) -> Self:
+        """The model of a table that has been read and checked before."""
+        model = object.__new__(cls)
+        model._build(table, spec, covariates, notes, check_coding=False)
+        return model
+
+    def _build(
+        self, table: Table, spec: Spec, covariates: tuple[str, ...], notes: tuple[str, ...], check_coding: bool
+    ) -> None:
+        self.table, self.spec, self.covariates, self.reading_notes = table, spec, covariates, notes
+        data = build_dataset(table, spec.family, assign_roles(table, spec))
+        if check_coding and (problem := spec.family.suspicion(data)):
+            raise InputError(
+                f"{problem} If the data are right as they are, set check_coding=False (--no-check-coding)."
+            )
+        self.data = data.without(spec.family.exclusions(data.tally))
+        self.design = Design(spec, self.data)
+        self.groups = Groups(self.design)
+
+    def with_observations(self, observations: Observations) -> Self:
+        """The same design with other responses, as a simulation study needs it. It has no table to save."""
+        model = copy.copy(self)
+        model.data = self.data.with_observations(observations)
+        for cached in ("approximation", "pymc_model"):
+            vars(model).pop(cached, None)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Compiled code has an address in this process only."""
+        return {name: value for name, value in vars(self).items() if name not in ("approximation", "pymc_model")}
+
+    @property
+    def family(self) -> Family:
+        return self.spec.family
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the table that the model uses."""
+        return list(dict.fromkeys([*self.data.roles.columns, *self.family.columns, *self.covariates]))
+
+    @cached_property
+    def approximation(self) -> Approximation:
+        return approximate(self.design, self.data)
+
+    @cached_property
+    def pymc_model(self) -> "pymc.Model":
+        """The model in PyMC, to sample or extend. `fit` samples the same posterior, in compiled form."""
+        from bayesmeta.hierarchy.pymc_model import build_pymc_model
+
+        return build_pymc_model(self.design, self.data, self.approximation)
+
+    def __repr__(self) -> str:
+        return describe_model(self).text()
+
+    def _repr_html_(self) -> str:
+        return describe_model(self).html()
+
+    def describe(self) -> dict[str, pd.DataFrame]:
+        """The family's descriptive tables, by name."""
+        return self.family.describe(self.data)
+
+    @cached_property
+    def person_cells(self) -> np.ndarray:
+        """The first unit of each participant and within cell."""
+        return self.data.grouped(self.data.roles.within)[1]
+
+    @property
+    def undefined(self) -> dict[str, np.ndarray]:
+        """Masks on `person_cells`, for the quantities that have no meaning there."""
+        masks = self.family.undefined(self.data.pooled(self.data.grouped(self.data.roles.within)[0]))
+        return {name: mask for name, mask in masks.items() if mask.any()}
+
+    def person_values(self, draws: Draws, units: np.ndarray) -> np.ndarray:
+        """t[draw, unit, element] for the typical item, with trial covariates at their means."""
+        data = self.data
+        lasting = [name for name in data.roles.covariates if len(data.grouped([name])[1]) == data.n_participants]
+        linear = self.design.linear(self.design.blank(data.units.iloc[units][[*data.roles.factors, *lasting]]))
+        return linear.fixed_part(draws.coefficient) + linear.own_part(
+            draws.deviation, np.arange(len(units)), data.person[units]
+        )
+
+    def _row_values(self, values: dict[str, Any]) -> np.ndarray:
+        """t[table row, element]."""
+        names, values = [parameter.name for parameter in self.family.parameters], dict(self.spec.fixed) | values
+        check_names(values, names, "parameter", self.family.name)
+        if absent := [name for name in names if name not in values]:
+            raise InputError(f"Give a value for {listed(absent, 30)} too.")
+        parts = [np.atleast_2d(self.family.linear(name, values[name])) for name in names]
+        if any(len(part) not in (1, self.table.n_read) for part in parts):
+            raise InputError(f"Give each parameter one value, or one for each of the {self.table.n_read} rows.")
+        return np.hstack([part[self.table.position % len(part)] for part in parts])
+
+    def log_likelihood(self, **values: Any) -> np.ndarray:
+        """One value per input row, at these natural values: each a number, or an array with one per row.
+
+        A row of counts gets the sum over its trials. A row that the likelihood has no term for gets zero, and
+        one that is missing or not selected gets NaN.
+        """
+        t, data, seen = self._row_values(values), self.data, self.data.observations
+        rows = np.flatnonzero(data.row_observation >= 0)
+        own = data.row_observation[rows]
+        singles = Observations(np.arange(len(rows) + 1), seen.category[own], seen.value[own], data.row_trials[rows])
+        by_row = np.where(data.row_observation == -2, np.nan, 0)
+        by_row[rows] = self.family.evaluate(singles, t[rows])[0] * singles.trials
+        selected = np.bincount(self.table.position, minlength=self.table.n_read) > 0
+        return np.where(selected, np.bincount(self.table.position, by_row, self.table.n_read), np.nan)
+
+    def simulate(self, seed: int | None = None, **values: Any) -> pd.DataFrame:
+        """New trials in this design, at these natural values. `bayesmeta.simulate` needs no data, and varies people."""
+        t, rows = self._row_values(values), np.flatnonzero(self.data.row_observation >= 0)
+        by_unit = np.tile(t[0], (len(self.data.person), 1))
+        by_unit[self.data.observations.unit[self.data.row_observation[rows]]] = t[rows]
+        return self.trial_table(self.replicate(by_unit, np.random.default_rng(seed)))
+
+    def replicate(self, t: np.ndarray, rng: np.random.Generator) -> Observations:
+        """New observations at t[unit, element], with as many trials as the data have."""
+        return self.family.simulate(t, self._trials, rng)
+
+    @cached_property
+    def _trials(self) -> np.ndarray:
+        return self.data.trials_by_tree(self.family.tree_of)
+
+    def trial_table(self, observations: Observations) -> pd.DataFrame:
+        """Observations in this design as a table with a row per trial, in the data's own columns."""
+        units = self.data.units.copy()
+        if self.data.roles.participant:
+            units.insert(
+                0, self.data.roles.participant, self.data.participants["participant"].to_numpy()[self.data.person]
+            )
+        return self.family.trial_table(units, observations)
+
+    def fit_ml(self, starts: int | None = None) -> pd.DataFrame:
+        """Maximum likelihood: a row per participant and cell, empty where the data cannot determine a value.
+
+        `at_bound` names the parameters that ended on a bound. `starts` is the number of starting points.
+        """
+        return maximum_likelihood_table(self.design, self.data, starts)
+
+    def fit(
+        self,
+        seed: int | None = None,
+        *,
+        draws: int = 400,
+        max_draws: int = 10_000,
+        attempts: int = 4,
+        progress: bool | None = None,
+    ) -> "Fit":
+        """Sample four chains until they have converged.
+
+        Each has at least `draws` and at most `max_draws` draws. After a divergence they start again with
+        smaller steps, up to `attempts` times in all. The same seed gives the same draws.
+        """
+        from bayesmeta.inference.progress import progress_bar
+        from bayesmeta.inference.sampling import Budget, checked_seed, sample
+        from bayesmeta.results.fit import Fit
+
+        seed, budget = checked_seed(seed), Budget(draws, max_draws, attempts)
+        with progress_bar(progress) as report:
+            found = sample(
+                self.design, self.approximation, self.groups.monitored, np.random.SeedSequence(seed), budget, report
+            )
+        return Fit(self, found.draws, found.statistics, found.convergence, seed, found.attempt, progress)
+
+    def prior_check(self, draws: int = 400, seed: int = 0) -> "Finding":
+        """What the priors alone predict for this design, beside the data."""
+        from bayesmeta.results.checks import prior_check
+
+        return prior_check(self, draws, seed)

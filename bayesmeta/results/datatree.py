@@ -1,0 +1,61 @@
+"""A fit as labelled arrays."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from bayesmeta.data.dataset import cell_labels
+
+if TYPE_CHECKING:
+    from bayesmeta.results.fit import Fit
+
+SAMPLE = ("chain", "draw")
+# The dimensions of each field of `Draws`, after chain and draw.
+DIMS = {
+    "coefficient": ("term",),
+    "sd": ("trait",),
+    "correlation": ("pair",),
+    "item_sd": ("item_group",),
+    "item_effect": ("item",),
+    "deviation": ("participant", "trait"),
+}
+
+
+def _text(labels: Any) -> np.ndarray:
+    return np.array(list(labels), dtype=object)
+
+
+def to_datatree(fit: "Fit") -> xr.DataTree:
+    """`posterior` has each group value under its own name, by cell, and the hierarchy's variables under `DIMS`."""
+    model, design, seen = fit.model, fit.model.design, fit.model.data.observations
+    labels = design.coords | {"participant": model.data.names, "cell": cell_labels(design.cells, design.roles.factors)}
+    variables: dict[str, Any] = {}
+    values, reserved = model.groups.in_cells(fit.draws.coefficient), {*DIMS, *labels, *SAMPLE}
+    for name in dict.fromkeys(model.groups.rows["parameter"]):
+        own = (*SAMPLE, "cell") if design.roles.factors else SAMPLE
+        variables[f"{name}_" if name in reserved else name] = (
+            own,
+            values[name] if len(own) == 3 else values[name][..., 0],
+        )
+    variables |= {
+        name: ((*SAMPLE, *dims), own) for name, dims in DIMS.items() if (own := getattr(fit.draws, name)).size
+    }
+    used = {dim for dims, _ in variables.values() for dim in dims}
+    sample = {name: np.arange(size) for name, size in zip(SAMPLE, fit.draws.coefficient.shape, strict=False)}
+    coords = sample | {name: _text(own) for name, own in labels.items() if name in used}
+
+    observed = {
+        "participant": _text(model.data.names)[model.data.person[seen.unit]],
+        "cell": _text(cell_labels(model.data.units, design.roles.factors))[seen.unit],
+        "category": _text(category.label for category in model.family.categories)[seen.category],
+        "trials": seen.trials,
+    } | ({"rating": seen.value} if model.family.is_continuous else {})
+    statistics = {"lp" if name == "logp" else name: (SAMPLE, own) for name, own in fit.statistics.items()}
+    return xr.DataTree.from_dict(
+        {
+            "posterior": xr.Dataset(variables, coords, {"diagnostics": str(fit.convergence)}),
+            "sample_stats": xr.Dataset(statistics, sample),
+            "observed_data": xr.Dataset({name: ("observation", own) for name, own in observed.items()}),
+        }
+    )

@@ -1,0 +1,32 @@
+"""Klauer's (2010) discrepancies between counts[participant, category] and their expected values.
+
+A category that nobody can fall in, such as one of a tree without trials, adds nothing.
+"""
+
+import numpy as np
+
+
+def _pearson(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return np.divide((counts - expected) ** 2, expected, out=np.zeros(expected.shape), where=expected > 0).sum(axis=-1)
+
+
+def t1(counts: np.ndarray, expected: np.ndarray) -> float:
+    """The misfit of the mean frequencies."""
+    return float(_pearson(counts.mean(axis=0), expected.mean(axis=0)))
+
+
+def person_misfit(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """T1 of each participant alone."""
+    return _pearson(counts, expected)
+
+
+def _covariance(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean(axis=0)
+    return centred.T @ centred / len(values)
+
+
+def t2(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> float:
+    """The misfit of the covariances, both with divisor N. `noise` is the mean multinomial covariance."""
+    sigma = _covariance(expected) + (len(counts) - 1) / len(counts) * noise
+    weight = np.divide(1, np.sqrt(np.abs(np.diag(sigma))), out=np.zeros(len(sigma)), where=np.diag(sigma) > 1e-12)
+    return float(weight @ (_covariance(counts) - sigma) ** 2 @ weight)

@@ -1,0 +1,124 @@
+"""How models and fits show themselves, in a terminal and in Jupyter."""
+
+import html
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.dataset import MISSING
+from bayesmeta.errors import listed
+from bayesmeta.results.finding import table_html, table_text, wrapped
+
+if TYPE_CHECKING:
+    from bayesmeta.model import Model
+    from bayesmeta.results.fit import Fit
+
+MEDIAN_NOTE = "Group values are those of the median participant, on the natural scale, with 95% intervals."
+
+
+@dataclass(frozen=True)
+class Display:
+    """A heading, then sentences and tables."""
+
+    heading: str
+    parts: list[str | pd.DataFrame]
+
+    def text(self) -> str:
+        shown = (wrapped(part) if isinstance(part, str) else f"\n{table_text(part)}\n" for part in self.parts)
+        return "\n".join([self.heading, *shown]).rstrip()
+
+    def html(self) -> str:
+        shown = (f"<p>{html.escape(part)}</p>" if isinstance(part, str) else table_html(part) for part in self.parts)
+        return f"<p><b>{html.escape(self.heading)}</b></p>{''.join(shown)}"
+
+
+def heading(model: "Model") -> str:
+    title, data = model.family.title, model.data
+    people = f"{data.n_participants:,} participant{'s' * (data.n_participants != 1)}"
+    return f"{title[0].upper()}{title[1:]}: {people}, {data.n_trials:,} trials"
+
+
+def data_notes(model: "Model") -> list[str]:
+    """How the data were read, and what was left out."""
+    data, notes = model.data, [*model.reading_notes, *model.family.notes]
+    roles = {"Within": data.roles.within, "Between": data.roles.between, "Studies": filter(None, [data.roles.study])}
+    for role, names in roles.items():
+        notes += [f"{role}: {name} ({listed(data.units[name].cat.categories)})." for name in names]
+    notes += [f"Covariate: {name} (mean {m:.4g}, SD {s:.4g})." for name, (m, s) in model.design.coding.scales.items()]
+    notes += [f"Items: {name} ({len(data.units[name].cat.categories)} levels)." for name in data.roles.items]
+    if data.roles.count:
+        notes.append(f"Each row stands for as many trials as its {data.roles.count!r} says.")
+    for reason, rows in data.left_out().groupby("reason", sort=False):
+        if reason == MISSING:
+            who = listed(f"{row.participant or 'no id'}: {row.trials}" for row in rows.itertuples())
+            notes.append(f"Left out: {rows['trials'].sum():,} trials with a missing response (by participant, {who}).")
+        else:
+            notes.append(f"Left out: {len(rows)} of {len(data.roster)} participants, with {reason}.")
+    counted = data.tally[data.fitted, len(model.family.categories) : -1].sum(axis=0)
+    if counted.any():
+        kinds = "; ".join(f"{name}: {n:,.0f}" for name, n in zip(model.family.unmodelled, counted, strict=True) if n)
+        notes.append(f"Trials that the model has no term for ({kinds}).")
+    return notes
+
+
+def caveats(model: "Model") -> list[str]:
+    notes = [f"{p.name}: {p.caveat}" for p in model.family.parameters if p.caveat and p.name not in model.spec.fixed]
+    for name, mask in model.undefined.items():
+        who = listed(dict.fromkeys(np.array(model.data.names)[model.data.person[model.person_cells[mask]]]))
+        notes.append(f"No {name} is shown for participant {who}: their own data leave it undefined.")
+    return notes
+
+
+def parameter_table(model: "Model") -> pd.DataFrame:
+    """Each parameter's meaning, link, structure and priors."""
+    design, rows = model.design, []
+    for rule in design.rules:
+        parameter, elements = rule.parameter, rule.parameter.elements
+        if rule.fixed is not None:
+            structure = f"fixed at {model.spec.fixed[parameter.name]}"
+        else:
+            structure = model.spec.formulas.get(parameter.name) or " × ".join((*rule.within, *rule.between))
+        terms = {
+            "mean": [term for term in design.coefficients if term.is_mean],
+            "effects": [term for term in design.coefficients if not term.is_mean],
+            "spread": design.traits,
+            "items": design.item_groups,
+        }
+        priors = {
+            k: ", ".join(dict.fromkeys(str(t.prior) for t in own if t.element in elements)) for k, own in terms.items()
+        }
+        rows.append({"parameter": parameter.name, "link": parameter.link.name, "depends on": structure} | priors)
+    return pd.DataFrame(rows)
+
+
+def covariance_note(model: "Model") -> str:
+    design, shape = model.design, model.design.covariance.shape
+    if not design.traits:
+        return "There are no differences between participants to model."
+    scope = {
+        "all": "All may correlate",
+        "parameter": "The cells of one parameter may correlate",
+        "none": "None correlate",
+    }
+    prior = "a scaled inverse Wishart prior" if shape is None else f"an LKJ({shape:g}) prior"
+    return f"Participants differ in {len(design.traits)} latent traits. {scope[design.correlate]}, under {prior}."
+
+
+def describe_model(model: "Model") -> Display:
+    meanings = [f"{parameter.name}: {parameter.meaning}." for parameter in model.family.parameters]
+    priors = ["Priors are on the link scale:", parameter_table(model), covariance_note(model)]
+    return Display(heading(model), [*data_notes(model), "", *meanings, *priors])
+
+
+def describe_fit(fit: "Fit") -> Display:
+    summary = fit.summary().drop(columns="warning", errors="ignore")
+    notes = [*data_notes(fit.model), str(fit.convergence), MEDIAN_NOTE]
+    if fit.model.data.roles.study:
+        overall = fit.model.design.cells[fit.model.data.roles.study].isna().to_numpy()[fit.model.groups.rows["index"]]
+        summary, notes = (
+            summary[overall],
+            [*notes, "They are averaged over studies; the full summary has each study's."],
+        )
+    return Display(heading(fit.model), [*notes, summary, *caveats(fit.model)])

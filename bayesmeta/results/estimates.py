@@ -1,0 +1,146 @@
+"""Tables of posterior estimates."""
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.dataset import cell_labels, group_rows
+from bayesmeta.data.source import join_covariates
+from bayesmeta.errors import InputError
+from bayesmeta.hierarchy.design import Term
+from bayesmeta.inference.diagnostics import ess_and_r_hat
+from bayesmeta.options import check_names
+
+if TYPE_CHECKING:
+    from bayesmeta.results.fit import Fit
+
+_MOST_DRAWS, _AT_ONCE = 4000, 4_000_000
+
+
+def summarise(labels: pd.DataFrame, draws: np.ndarray) -> pd.DataFrame:
+    """The labels with the mean, SD and 95% interval of draws[..., row]."""
+    flat = draws.reshape(int(np.prod(draws.shape[:-1])), draws.shape[-1])
+    lower, upper = np.quantile(flat, [0.025, 0.975], axis=0)
+    return labels.reset_index(drop=True).assign(mean=flat.mean(0), sd=flat.std(0, ddof=1), lower=lower, upper=upper)
+
+
+def diagnosed(labels: pd.DataFrame, draws: np.ndarray) -> pd.DataFrame:
+    ess, r_hat = ess_and_r_hat(draws) if draws.size else (np.zeros(0), np.zeros(0))
+    return summarise(labels, draws).assign(ess_bulk=ess, r_hat=r_hat)
+
+
+def _named(terms: Sequence[Term], label: str) -> pd.DataFrame:
+    return pd.DataFrame([(term.element, term.label) for term in terms], columns=["parameter", label])
+
+
+def standard_deviations(fit: "Fit") -> pd.DataFrame:
+    design = fit.model.design
+    labels = _named(design.traits, "cell").assign(over="participants")
+    labels = pd.concat([labels, _named(design.item_groups, "over").assign(cell="")])
+    return diagnosed(labels, np.concatenate([fit.draws.sd, fit.draws.item_sd], axis=-1))
+
+
+def effects(fit: "Fit") -> pd.DataFrame:
+    terms = fit.model.design.coefficients
+    labels = _named([term if term.label else term._replace(label="mean") for term in terms], "term")
+    return diagnosed(labels, fit.draws.coefficient * [term.unit for term in terms])
+
+
+def items(fit: "Fit") -> pd.DataFrame:
+    design = fit.model.design
+    labels = _named([design.item_groups[group] for group in design.item_group], "column")
+    return summarise(labels.assign(item=design.item_levels), fit.draws.item_effect)
+
+
+def participants(fit: "Fit", intervals: bool) -> pd.DataFrame:
+    model, draws, tables = fit.model, fit.draws.flat(_MOST_DRAWS), []
+    data, first, undefined = model.data, model.person_cells, model.undefined
+    step = max(_AT_ONCE // (len(draws) * len(model.family.elements)), 1)
+    for start in range(0, len(first), step):
+        units = first[start : start + step]
+        values = model.family.natural(model.person_values(draws, units))
+        for name, mask in undefined.items():
+            values[name] = np.where(mask[start : start + step], np.nan, values[name])
+        labels = data.labelled(units)
+        if intervals:
+            parts = [summarise(labels.assign(parameter=name), own) for name, own in values.items()]
+            tables.append(pd.concat(parts).sort_index(kind="stable"))
+        else:
+            tables.append(pd.concat([labels, pd.DataFrame({k: own.mean(axis=0) for k, own in values.items()})], axis=1))
+    return pd.concat(tables, ignore_index=True)
+
+
+def contrasts(fit: "Fit", factors: Sequence[str], by: Sequence[str]) -> pd.DataFrame:
+    design, groups, study = fit.model.design, fit.model.groups, fit.model.data.roles.study
+    check_names([*factors, *by], design.roles.factors, "factor", "contrast")
+    if not factors or len({*factors, *by}) < len(factors) + len(by):
+        raise InputError("Name one factor for differences, or several for their interaction, each only once.")
+    cells = design.cells[design.cells[study].notna() == (study in (*factors, *by))] if study else design.cells
+    others = group_rows([cells[name] for name in design.roles.factors if name not in factors], len(cells))[0]
+    stratum, labels, weights = np.array(cell_labels(cells, by)), [], []
+    for pairs in itertools.product(*(itertools.combinations(cells[name].cat.categories, 2) for name in factors)):
+        signs = [
+            (cells[name] == late) * 1.0 - (cells[name] == early)
+            for name, (early, late) in zip(factors, pairs, strict=True)
+        ]
+        sign = np.prod(signs, axis=0)
+        complete = (np.bincount(others, sign != 0) == 2 ** len(factors))[others]
+        names = [f"{late} - {early}" for early, late in pairs]
+        for label in dict.fromkeys(stratum[complete]):
+            weight, chosen = np.zeros(len(design.cells)), sign * (complete & (stratum == label))
+            weight[cells.index] = chosen / np.abs(chosen).sum() * 2 ** len(factors)
+            labels.append((names[0] if len(names) == 1 else " × ".join(f"({name})" for name in names), str(label)))
+            weights.append(weight)
+    if not weights:
+        raise InputError(f"The data hold no complete set of cells in which to contrast {' and '.join(factors)}.")
+    estimated, tables = set(groups.rows["parameter"]), []
+    for name, values in groups.in_cells(fit.draws.flat().coefficient).items():
+        difference = values @ np.transpose(weights)
+        if name in estimated and np.abs(difference).max() > 1e-12:
+            table = summarise(pd.DataFrame(labels, columns=["contrast", "cell"]), difference)
+            tables.append(table.assign(parameter=name, p_positive=(difference > 0).mean(axis=0)))
+    columns = ["parameter", "contrast", "cell", "mean", "sd", "lower", "upper", "p_positive"]
+    return pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
+
+
+def _participant_covariates(fit: "Fit", covariates: Any) -> dict[str, np.ndarray]:
+    """Each covariate's value per fitted participant."""
+    model, roles = fit.model, fit.model.data.roles
+    if covariates is None:
+        table, names = model.table, [*model.covariates, *roles.covariates]
+    elif isinstance(covariates, list | tuple):
+        table, names = model.table, list(covariates)
+    else:
+        table, names = join_covariates(model.table, covariates, model.spec)
+    rows, found = np.flatnonzero(model.data.row_observation >= 0), {}
+    person = model.data.person[model.data.observations.unit[model.data.row_observation[rows]]]
+    for name in dict.fromkeys(names):
+        if isinstance(covariates, list | tuple) or not (name in roles.factors or table.is_text(name)):
+            by_person = pd.Series(table.numbers(name)[rows]).groupby(person)
+            if (by_person.nunique() <= 1).all():
+                found[name] = by_person.first().reindex(range(model.data.n_participants)).to_numpy()
+            elif covariates is not None:
+                raise InputError(f"Column {name!r} varies within participants. Put it in a formula instead.")
+    return found
+
+
+def correlations(fit: "Fit", covariates: Any) -> pd.DataFrame:
+    model, draws = fit.model, fit.draws.flat()
+    names, (rows, columns) = [trait.name for trait in model.design.traits], model.design.covariance.pairs
+    pairs, values = [(names[k], names[j]) for j, k in zip(rows, columns, strict=True)], [draws.correlation]
+    rng = np.random.default_rng(fit.seed)
+    for name, x in _participant_covariates(fit, covariates).items():
+        known = ~np.isnan(x)
+        if known.sum() > 3 and np.ptp(x[known]) > 0:
+            traits = (
+                draws.deviation + (model.design.trait_rows @ draws.coefficient.T).T.reshape(draws.deviation.shape)
+            )[:, known]
+            traits, x = traits - traits.mean(axis=1, keepdims=True), x[known] - x[known].mean()
+            r = x @ traits / np.linalg.norm(traits, axis=1) / np.linalg.norm(x)
+            # The sample's r leaves the population's uncertain, by 1 / sqrt(n - 3) on Fisher's scale.
+            values.append(np.tanh(rng.normal(np.arctanh(r), 1 / np.sqrt(len(x) - 3))))
+            pairs += [(trait, name) for trait in names]
+    return summarise(pd.DataFrame(pairs, columns=["first", "second"]), np.hstack(values))

@@ -1,0 +1,104 @@
+"""Saved fits: netCDF holding the draws, the table as read, and the spec as JSON. Nothing in them is run."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesmeta.data.files import read_table
+from bayesmeta.errors import InputError
+from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.inference.sampling import Convergence
+from bayesmeta.model import Model
+from bayesmeta.results.datatree import DIMS
+from bayesmeta.results.fit import Fit
+from bayesmeta.spec import Spec
+
+FORMAT = 1
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only once it is whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def save(fit: Fit, path: Path) -> None:
+    model, tree = fit.model, fit.datatree
+    if (model.data.row_observation < 0).all():
+        raise InputError("This fit is of a replicate that has no table. Fit model.trial_table(...) to save one.")
+    frame, stored = model.table.to_frame(model.columns), {}
+    for i, (_, column) in enumerate(frame.items()):
+        stored[f"codes_{i}"] = "row", column.cat.codes.to_numpy(np.int32)
+        stored[f"labels_{i}"] = f"level_{i}", np.array([*column.cat.categories, ""], dtype=object)
+    tree["table"] = xr.Dataset(stored)
+    record = {
+        "family": model.family.name,
+        "options": model.spec.to_options() | {"correlate": model.design.correlate},
+        "columns": model.columns,
+        "covariates": model.covariates,
+        "notes": model.reading_notes,
+        "seed": fit.seed,
+        "attempt": fit.attempt,
+        "convergence": asdict(fit.convergence),
+        "versions": dict(fit.versions),
+    }
+    tree.attrs = {"bayesmeta_format": FORMAT, "bayesmeta": json.dumps(record)}
+    with replacing(path) as partial:
+        tree.to_netcdf(partial, engine="h5netcdf")
+
+
+def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
+    stored, posterior = tree["table"], tree["posterior"]
+    columns = {
+        name: pd.Categorical.from_codes(stored[f"codes_{i}"].values, stored[f"labels_{i}"].values[:-1])
+        for i, name in enumerate(record["columns"])
+    }
+    spec = Spec.from_options(record["family"], record["options"])
+    model = Model.restore(read_table(pd.DataFrame(columns)), spec, tuple(record["covariates"]), tuple(record["notes"]))
+    shape, people = posterior["coefficient"].shape[:2], model.data.n_participants
+    empty = {name: np.zeros((*shape, *[people][: len(dims) - 1], 0)) for name, dims in DIMS.items()}
+    draws = Draws(**{name: posterior[name].values if name in posterior else own for name, own in empty.items()})
+    sizes = [own[0, 0].size for own in vars(draws).values()]
+    terms = [term.name for term in model.design.coefficients]
+    if sizes != Draws.sizes(model.design, people) or list(posterior["term"].values) != terms:
+        raise ValueError("its draws do not match its model")
+    statistics = {
+        "logp" if name == "lp" else str(name): own.values for name, own in tree["sample_stats"].data_vars.items()
+    }
+    convergence = Convergence(**record["convergence"])
+    return Fit(model, draws, statistics, convergence, record["seed"], record["attempt"], None, record["versions"])
+
+
+def load(path: str | Path) -> Fit:
+    """Open a fit that `Fit.save` or the command line wrote."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf") as opened:
+            tree = opened.load()
+    except (OSError, ValueError, KeyError, RuntimeError):
+        raise InputError(f"{path} is not a whole saved fit: it is cut short, or another kind of file.") from None
+    if "bayesmeta_format" not in tree.attrs:
+        raise InputError(f"{path} is a netCDF file, but not a fit saved by bayesmeta.")
+    try:
+        if (found := tree.attrs["bayesmeta_format"]) > FORMAT:
+            raise InputError(f"it has format {found}, and this release reads up to {FORMAT}. Upgrade bayesmeta")
+        return _restore(tree, json.loads(tree.attrs["bayesmeta"]))
+    except (KeyError, ValueError, TypeError, IndexError) as error:
+        raise InputError(f"Cannot open the fit in {path}: {str(error).rstrip('.')}.") from None
