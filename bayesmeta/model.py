@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.dataset import build_dataset
+from bayesmeta.data.dataset import build_dataset, cell_labels
 from bayesmeta.data.roles import assign_roles
 from bayesmeta.data.source import Reading, load
 from bayesmeta.data.table import Table
@@ -128,6 +128,17 @@ class Model:
     def describe(self) -> dict[str, pd.DataFrame]:
         """The family's descriptive tables, by name."""
         return self.family.describe(self.data)
+
+    def observed(self) -> pd.DataFrame:
+        """The observations as coded: `participant`, `cell`, `category`, `trials` and, if continuous, `rating` on 0-1."""
+        data, seen = self.data, self.data.observations
+        columns = {
+            "participant": np.array(data.names, object)[data.person[seen.unit]],
+            "cell": np.array(cell_labels(data.units, data.roles.factors), object)[seen.unit],
+            "category": np.array([category.label for category in self.family.categories], object)[seen.category],
+            "trials": seen.trials,
+        }
+        return pd.DataFrame(columns | ({"rating": seen.value} if self.family.is_continuous else {}))
 
     @cached_property
     def person_cells(self) -> np.ndarray:

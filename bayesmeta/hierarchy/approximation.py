@@ -53,10 +53,9 @@ def _by_batch(values: np.ndarray) -> np.ndarray:
 
 def approximate(design: Design, data: Dataset) -> Approximation:
     people, size, known = data.n_participants, len(design.traits), len(design.coefficients)
-    trait, offset = design.patterns.trait[design.pattern], design.patterns.offset[design.pattern]
-    units, width = trait.shape
-    matrix = design.patterns.matrix[(design.pattern[:, None] * width + np.arange(width)).ravel()]
-    x, items = matrix[:, :known], matrix[:, known:]
+    by_unit = design.patterns.take(design.pattern)
+    trait, offset, (units, width) = by_unit.trait, by_unit.offset, by_unit.trait.shape
+    x, items = by_unit.matrix[:, :known], by_unit.matrix[:, known:]
     own = np.flatnonzero(trait >= 0)
     place = (data.person[:, None] * size + trait).ravel()[own]
     select = sparse.csr_array((np.ones(len(own)), (own, place)), (units * width, people * size))

@@ -50,6 +50,11 @@ class Linear:
     slot: np.ndarray
     trait: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Linear":
+        width = self.offset.shape[1]
+        matrix = self.matrix[(rows[:, None] * width + np.arange(width)).ravel()]
+        return Linear(self.offset[rows], matrix, self.slot[rows], self.trait[rows])
+
     def fixed_part(self, effects: np.ndarray) -> np.ndarray:
         """t[..., row, element] of the median participant. Item effects that are not given are zero."""
         flat = effects.reshape(-1, effects.shape[-1])

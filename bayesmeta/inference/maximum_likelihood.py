@@ -1,16 +1,15 @@
 """Maximum likelihood, participant by participant."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.errors import InputError
 from bayesmeta.hierarchy.design import Design
+from bayesmeta.inference.threads import in_threads
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.optimiser import Problems, maximise
 
@@ -72,11 +71,7 @@ def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum
     def solve(first: int) -> None:
         maximise(problems, first, points[first : first + _BATCH], low, high, values[first : first + _BATCH])
 
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        list(pool.map(solve, range(0, len(points), _BATCH)))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    in_threads(solve, range(0, len(points), _BATCH))
     problem = np.repeat(np.arange(len(points)), np.diff(first_unit))
     best = np.pad(points[np.arange(len(points)), np.nan_to_num(values, nan=-np.inf).argmax(axis=1)], ((0, 0), (0, 1)))
     t = np.where(slot >= 0, best[problem[:, None], slot], held)
@@ -103,3 +98,16 @@ def maximum_likelihood_table(design: Design, data: Dataset, starts: int | None =
     at_bound = [" ".join(name for name, mask in flagged if mask[unit]) for unit in range(len(found.t))]
     table = pd.DataFrame(values | {"log_likelihood": found.log_likelihood, "at_bound": at_bound})
     return pd.concat([data.labelled(np.arange(len(data.person))), table], axis=1)
+
+
+def summarise_maxima(table: pd.DataFrame) -> pd.DataFrame:
+    """Means over participants, in the columns of a fit's summary. `sd` is between participants."""
+    values = table.drop(columns="log_likelihood").select_dtypes("number")
+    by_cell = {
+        name: own.groupby(table["cell"], sort=False).agg(["mean", "std", "count"]) for name, own in values.items()
+    }
+    found = pd.concat(by_cell, names=["parameter"]).rename(columns={"std": "sd"})
+    n = found.pop("count")
+    half = stdtrit(n - 1, 0.975) * found["sd"] / np.sqrt(n)
+    found = found.assign(lower=found["mean"] - half, upper=found["mean"] + half, ess_bulk=np.nan, r_hat=np.nan, n=n)
+    return found.reset_index()

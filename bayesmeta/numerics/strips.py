@@ -24,7 +24,7 @@ _SMALL = 1e-7
 def _rule(rho: float) -> np.ndarray:
     """Rows e^2y, e^-2y and weight, for integrating over the correlation tanh(y) from 0 to rho."""
     end = math.atanh(rho)
-    panels = 1 + int(abs(end) / 1.3)
+    panels = 1 + int(abs(end) / 1.3) if abs(end) < 20 else 1
     rule, length = np.empty((3, 16 * panels)), end / panels
     for panel in range(panels):
         for j in range(16):

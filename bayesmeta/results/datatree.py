@@ -22,13 +22,9 @@ DIMS = {
 }
 
 
-def _text(labels: Any) -> np.ndarray:
-    return np.array(list(labels), dtype=object)
-
-
 def to_datatree(fit: "Fit") -> xr.DataTree:
     """`posterior` has each group value under its own name, by cell, and the hierarchy's variables under `DIMS`."""
-    model, design, seen = fit.model, fit.model.design, fit.model.data.observations
+    model, design = fit.model, fit.model.design
     labels = design.coords | {"participant": model.data.names, "cell": cell_labels(design.cells, design.roles.factors)}
     variables: dict[str, Any] = {}
     values, reserved = model.groups.in_cells(fit.draws.coefficient), {*DIMS, *labels, *SAMPLE}
@@ -43,14 +39,11 @@ def to_datatree(fit: "Fit") -> xr.DataTree:
     }
     used = {dim for dims, _ in variables.values() for dim in dims}
     sample = {name: np.arange(size) for name, size in zip(SAMPLE, fit.draws.coefficient.shape, strict=False)}
-    coords = sample | {name: _text(own) for name, own in labels.items() if name in used}
+    coords = sample | {name: np.array(own, object) for name, own in labels.items() if name in used}
 
     observed = {
-        "participant": _text(model.data.names)[model.data.person[seen.unit]],
-        "cell": _text(cell_labels(model.data.units, design.roles.factors))[seen.unit],
-        "category": _text(category.label for category in model.family.categories)[seen.category],
-        "trials": seen.trials,
-    } | ({"rating": seen.value} if model.family.is_continuous else {})
+        name: own.to_numpy(None if name in ("trials", "rating") else object) for name, own in model.observed().items()
+    }
     statistics = {"lp" if name == "logp" else name: (SAMPLE, own) for name, own in fit.statistics.items()}
     return xr.DataTree.from_dict(
         {

@@ -9,10 +9,11 @@ import pandas as pd
 
 from bayesmeta.data.dataset import MISSING
 from bayesmeta.errors import listed
-from bayesmeta.results.finding import table_html, table_text, wrapped
+from bayesmeta.results.finding import LONGEST_SHOWN, table_html, table_text, wrapped
 
 if TYPE_CHECKING:
     from bayesmeta.model import Model
+    from bayesmeta.results.analysis import Analysis
     from bayesmeta.results.fit import Fit
 
 MEDIAN_NOTE = "Group values are those of the median participant, on the natural scale, with 95% intervals."
@@ -122,3 +123,31 @@ def describe_fit(fit: "Fit") -> Display:
             [*notes, "They are averaged over studies; the full summary has each study's."],
         )
     return Display(heading(fit.model), [*notes, summary, *caveats(fit.model)])
+
+
+def describe_analysis(analysis: "Analysis") -> Display:
+    shown = describe_fit(analysis.fit)
+    parts = list(shown.parts)
+    if 0 < len(analysis.contrasts) <= LONGEST_SHOWN:
+        parts += ["Differences:", analysis.contrasts.drop(columns="warning", errors="ignore")]
+    if analysis.fit.model.spec.formulas:
+        parts += ["Effects on the link scale:", analysis.fit.effects().drop(columns="warning", errors="ignore")]
+    for finding in analysis.findings:
+        parts += [f"{finding.title}: {finding.verdict}. {finding.sentence}", ""]
+        if finding is analysis.evidence:
+            parts += [part for name, table in finding.short_tables.items() for part in (f"{name}:", table)]
+    return Display(shown.heading, parts)
+
+
+def describe_coding(model: "Model") -> Display:
+    """The first rows with what each became, and the trials in each category."""
+    data, labels = model.data, [category.label for category in model.family.categories]
+    first = np.arange(min(len(model.table), 8))
+    own = data.row_observation[first]
+    coded = np.where(own >= 0, np.array(labels)[data.observations.category[np.maximum(own, 0)]], "not fitted")
+    rows = model.table.take(first).to_frame(model.columns).astype(object)
+    rows["coded as"] = np.where(own == -2, "missing", coded)
+    totals = model.observed().groupby(["cell", "category"], sort=False)["trials"].sum().unstack("cell", fill_value=0)
+    totals = totals.reindex(labels, fill_value=0).astype(int).rename(columns={"": "trials"})
+    counts = totals.rename_axis(index=None, columns=None).reset_index(names="response", allow_duplicates=True)
+    return Display("As read", [f"The first of {len(model.table):,} rows:", rows, "Trials fitted:", counts])

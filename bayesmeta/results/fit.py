@@ -161,6 +161,15 @@ class Fit:
 
         return to_datatree(self)
 
+    def report(self, path: str | Path, hypotheses: Sequence[str] = ()) -> None:
+        """Write one self-contained HTML page, with the checks and these hypotheses."""
+        from bayesmeta.report import render_report
+        from bayesmeta.results.analysis import Analysis
+        from bayesmeta.results.storage import replacing
+
+        with replacing(Path(path)) as partial:
+            partial.write_text(render_report(Analysis.of(self, hypotheses)), encoding="utf-8")
+
     def save(self, path: str | Path) -> None:
         """Write the whole fit as netCDF. `bayesmeta.load` reads it."""
         from bayesmeta.results.storage import save

@@ -1,0 +1,54 @@
+"""`bayesmeta run`: an analysis as a TOML file, whose keys are the flags of `fit` with `model` and `data`."""
+
+import argparse
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bayesmeta.cli import COMMANDS
+from bayesmeta.cli.arguments import add_options, build_model, given_options
+from bayesmeta.cli.fit import Fitting, execute
+from bayesmeta.errors import InputError
+from bayesmeta.options import options_of
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as TOML: {getattr(error, 'strerror', None) or error}.") from None
+    return {key.replace("-", "_"): value for key, value in settings.items()}
+
+
+def _beside(folder: Path, value: Any) -> Any:
+    """A name in the file stands for the file of that name beside it, if there is one."""
+    if isinstance(value, list):
+        return [_beside(folder, item) for item in value]
+    return (
+        str(folder / value)
+        if isinstance(value, str) and "\n" not in value and len(value) < 250 and (folder / value).exists()
+        else value
+    )
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("bayesmeta run", "%(prog)s ANALYSIS.toml [options]", COMMANDS["run"].capitalize())
+    parser.add_argument("analysis", type=Path, help="the TOML file; paths in it are relative to it")
+    parser.add_argument("--data", nargs="+", metavar="FILE", help="data to use in place of those that the file names")
+    add_options(parser, "fitting", options_of(Fitting))
+    parsed = parser.parse_args(arguments)
+
+    settings = read_toml(parsed.analysis)
+    for key in settings.keys() & {"data", "covariates", "equations", "restrict"}:
+        settings[key] = _beside(parsed.analysis.parent, settings[key])
+    name, data = settings.pop("model", None), settings.pop("data", None)
+    if not isinstance(name, str) or not (data := parsed.data or data):
+        raise InputError(f'{parsed.analysis} needs a model, as in model = "bim", and data, there or with --data.')
+    own = {key: settings.pop(key) for key in options_of(Fitting) if key in settings}
+    overrides = given_options(parsed, options_of(Fitting))
+    if overrides.get("ml") or overrides.get("posterior_only"):
+        own.pop("hypothesis", None)
+    fitting = Fitting(**own | overrides)
+    folder = fitting.folder()
+    return execute(build_model(name, data if isinstance(data, list) else [data], settings), fitting, folder)

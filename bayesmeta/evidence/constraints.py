@@ -1,0 +1,144 @@
+"""Hypotheses such as `p_exp[delayed] > p_exp[immediate] > 0.5`, parsed into linear constraints."""
+
+import itertools
+import re
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from bayesmeta.data.dataset import cell_labels
+from bayesmeta.errors import InputError, listed
+from bayesmeta.evidence.region import Region
+from bayesmeta.families.parameters import IDENTITY, Link
+from bayesmeta.hierarchy.design import Design
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?"
+_TOKEN = re.compile(rf"{_NUMBER}|[^\W\d][\w.]*(?:\[[^\]]*\])?|[<>=]=?|\S")
+_LONGEST = 2000
+
+
+class _Value(NamedTuple):
+    """weights @ coefficients + offset, on the scale of `link`. An effect is a plain number, and has no link."""
+
+    weights: np.ndarray
+    offset: float
+    link: Link | None
+
+
+class _Sum(NamedTuple):
+    terms: list[tuple[float, _Value]]
+    constant: float
+
+
+class _Parser:
+    def __init__(self, text: str, design: Design) -> None:
+        self.text, self.design, self.tokens = text, design, [*_TOKEN.findall(text[:_LONGEST]), ""]
+        if len(text) > _LONGEST:
+            self.fail(f"the limit is {_LONGEST} characters")
+
+    def fail(self, problem: str) -> NoReturn:
+        raise InputError(f"Cannot test {self.text[:100]!r}: {problem}.")
+
+    def take(self, *choices: str) -> str:
+        return self.tokens.pop(0) if self.tokens[0] in choices else ""
+
+    def _cells(self, name: str, label: str) -> np.ndarray:
+        """A mask of the cells that have every level in the label. Studies are averaged over unless one is named."""
+        cells, factors, study = self.design.cells, self.design.roles.factors, self.design.roles.study
+        chosen, in_study = np.array(cell_labels(cells, factors)) == label, False
+        if label and chosen.any():
+            return chosen
+        chosen[:] = True
+        levels = {level for factor in factors for level in cells[factor].cat.categories}
+        for part in [label] if label in levels else filter(None, map(str.strip, label.split(","))):
+            owners = [f for f in factors for level in cells[f].cat.categories if part in (level, f"{f}={level}")]
+            if len(owners) != 1:
+                effects = [term.label for term in self.design.coefficients if term.element == name and not term.is_mean]
+                problem = "is a level of two factors; write factor=level" if owners else "is no level or effect"
+                self.fail(f"{part!r} {problem}. There are {listed([*sorted(levels), *effects], 30) or 'none'}")
+            chosen &= (cells[owners[0]] == part).to_numpy() | (cells[owners[0]] == part.partition("=")[2]).to_numpy()
+            in_study |= owners[0] == study
+        chosen &= cells[study].notna().to_numpy() == in_study if study else True
+        if not chosen.any():
+            self.fail(f"the data have no cell {label!r}")
+        return chosen
+
+    def value(self) -> _Value:
+        token, design = self.tokens.pop(0), self.design
+        name, _, label = token.removesuffix("]").partition("[")
+        rules = {rule.parameter.name: rule for rule in design.rules if rule.parameter.size is None}
+        if name not in rules:
+            self.fail(
+                f"{f'{name!r} is no parameter that can be tested' if name else 'it ends early'}. Choose from {listed(rules, 40)}"
+            )
+        for index, term in enumerate(design.coefficients):
+            if not term.is_mean and (term.element, term.label) == (name, label.strip()) and not self._is_level(label):
+                return _Value(np.eye(len(design.coefficients))[index] * term.unit, 0.0, None)
+        cells, p = self._cells(name, label.strip()), rules[name].span.start
+        return _Value(
+            design.cell_rows[cells, p].mean(axis=0),
+            design.cell_linear.offset[cells, p].mean(),
+            rules[name].parameter.link,
+        )
+
+    def _is_level(self, label: str) -> bool:
+        """`group=old` names a cell. The coefficient of that name is reached as a difference between cells."""
+        factor, _, level = label.partition("=")
+        return factor in self.design.roles.factors and level in self.design.cells[factor].cat.categories
+
+    def sum(self) -> _Sum:
+        terms, constant, sign = [], 0.0, self.take("+", "-") or "+"
+        while sign:
+            weight, number = float(f"{sign}1"), re.fullmatch(_NUMBER, self.tokens[0])
+            if number:
+                weight *= float(self.tokens.pop(0))
+            if number and not self.take("*"):
+                constant += weight
+            else:
+                terms.append((weight, self.value()))
+            sign = self.take("+", "-")
+        return _Sum(terms, constant)
+
+    def difference(self, larger: _Sum, smaller: _Sum) -> tuple[np.ndarray, float]:
+        """Weights and offset of larger - smaller, with a natural bound moved to the link scale."""
+        terms, constant = larger.terms + [(-w, value) for w, value in smaller.terms], larger.constant - smaller.constant
+        linked = [(w, value.link) for w, value in terms if value.link not in (None, IDENTITY) and value.link]
+        if len(terms) == 1 and linked:
+            weight, link = linked[0]
+            with np.errstate(all="ignore"):
+                constant = -weight * float(link.linear(np.array(-constant / weight)))
+            if not np.isfinite(constant):
+                self.fail("a number lies outside its parameter's range, or on its edge")
+        elif linked and (len(linked) < len(terms) or len({link for _, link in linked}) > 1):
+            self.fail("it compares parameters that are on different scales")
+        elif linked and (constant or abs(sum(w for w, _ in linked)) > 1e-9):
+            self.fail("sums are taken on the link scale, so they must be contrasts, compared with each other or with 0")
+        weights = sum((w * value.weights for w, value in terms), np.zeros(len(self.design.coefficients)))
+        if np.abs(weights).max() < 1e-9:
+            self.fail("the model makes one of its comparisons true or false whatever the data")
+        return np.where(np.abs(weights) < 1e-12, 0, weights), constant + sum(w * value.offset for w, value in terms)
+
+    def chain(self) -> list[tuple[np.ndarray, float, bool]]:
+        sides, signs = [self.sum()], []
+        while sign := self.take("<", ">", "<=", ">=", "=", "=="):
+            signs.append(sign[0])
+            sides.append(self.sum())
+        if not signs:
+            self.fail("compare values with <, > or =, as in 'p_exp[delayed] > p_exp[immediate] > 0.5'")
+        pairs = zip(itertools.pairwise(sides), signs, strict=True)
+        return [(*self.difference(*(pair[::-1] if sign == "<" else pair)), sign == "=") for pair, sign in pairs]
+
+
+def parse_constraints(text: str, design: Design) -> Region:
+    parser = _Parser(text, design)
+    rows = parser.chain()
+    while parser.take("and", "&", ",", ";"):
+        rows += parser.chain()
+    if parser.tokens[0]:
+        parser.fail(f"did not expect {parser.tokens[0]!r}. Join constraints with 'and'")
+    region = Region(*map(np.array, zip(*rows, strict=True)))
+    equalities = region.matrix[region.equal]
+    for rows in [equalities, *(np.vstack([equalities, row]) for row in region.matrix[~region.equal])]:
+        if len(rows) and np.linalg.matrix_rank(rows) < len(rows):
+            parser.fail("one constraint follows from its equalities, or contradicts them")
+    return region

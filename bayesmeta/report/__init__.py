@@ -1,0 +1,5 @@
+"""The HTML report."""
+
+
+def render_report(analysis):
+    return ""

@@ -1,0 +1,70 @@
+"""Models of the same data, compared by cross-validation."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.errors import InputError
+from bayesmeta.results.loo import total_and_error
+
+if TYPE_CHECKING:
+    from bayesmeta.model import Model
+    from bayesmeta.results.fit import Fit
+
+
+def _cases(model: "Model", by_row: bool) -> tuple[pd.DataFrame, np.ndarray]:
+    """What was observed, by table row or by observation, and each case's observation."""
+    observed, rows = model.observed(), np.flatnonzero(model.data.row_observation >= 0)
+    if not by_row:
+        return observed, np.arange(len(observed))
+    own = model.data.row_observation[rows]
+    return observed.drop(columns="cell").iloc[own].assign(trials=model.data.row_trials[rows]).reset_index(
+        drop=True
+    ), own
+
+
+def _align(fits: Mapping[str, "Fit"]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each fit's observation for each common case, and the cases' numbers of trials."""
+    (first, reference), *others = ((name, fit.model) for name, fit in fits.items())
+    for name, model in others:
+        if model.family.measure != reference.family.measure:
+            raise InputError(
+                f"{first} predicts {reference.family.measure} and {name} predicts {model.family.measure}, so their "
+                "scores are on different scales. Fit both to the ratings in one form, with the same levels."
+            )
+    for by_row in (False, True):
+        cases = {name: _cases(fit.model, by_row) for name, fit in fits.items()}
+        differing = [name for name, (table, _) in cases.items() if not table.equals(cases[first][0])]
+        if not differing:
+            return {name: index for name, (_, index) in cases.items()}, cases[first][0]["trials"].to_numpy()
+    sizes = (f"{name}: {fits[name].model.data.n_trials:,} trials" for name in (first, differing[0]))
+    raise InputError(f"These fits are of different data ({'; '.join(sizes)}). Fit the same participants and responses.")
+
+
+def compare(fits: Mapping[str, "Fit"], leave_out: Literal["trial", "participant"] = "trial") -> pd.DataFrame:
+    """A row per model, the best first.
+
+    `elpd_diff` is each model's expected log predictive density less the best one's, and `se_diff` its standard
+    error. `high_k` counts the cases whose estimate is in doubt; with any, `reliable` is false.
+    """
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise InputError("Give two or more fits by name, as in compare({'BIM': fit, 'SDRM': other}).")
+    index, weights = _align(fits)
+    found = {name: fit.loo(leave_out) for name, fit in fits.items()}
+    pointwise = {name: own.pointwise["elpd"].to_numpy() for name, own in found.items()}
+    if leave_out == "trial":
+        pointwise = {name: own[index[name]] for name, own in pointwise.items()}
+    else:
+        weights = np.ones(len(next(iter(pointwise.values()))))
+    names, rows = sorted(fits, key=lambda name: -found[name].elpd), []
+    for name in names:
+        own, difference = found[name], total_and_error(pointwise[name] - pointwise[names[0]], weights)
+        rows.append((name, own.elpd, own.se, *difference, own.p_loo, own.mcse, own.high_k, own.reliable))
+    table = pd.DataFrame(
+        rows, columns=["model", "elpd", "se", "elpd_diff", "se_diff", "p_loo", "mcse", "high_k", "reliable"]
+    )
+    for fit in fits.values():
+        table = fit.flagged(table)
+    return table

@@ -1,0 +1,123 @@
+"""Leave-one-out cross-validation from one fit, by Pareto-smoothed importance sampling.
+
+For either kind, 1 / p(left out | the rest) is the posterior mean of a ratio: 1 / p(trial | everything) for a
+trial, and 1 / p(participant | group-level values) for a participant.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from bayesmeta.errors import InputError
+from bayesmeta.inference.threads import in_threads
+from bayesmeta.options import check_names
+from bayesmeta.results.finding import Finding
+from bayesmeta.results.marginal import Marginal
+from bayesmeta.results.smoothing import highest_reliable_k, smoothed
+
+if TYPE_CHECKING:
+    from bayesmeta.results.fit import Fit
+
+_MOST_DRAWS, _FEWEST_DRAWS, _AT_ONCE = 2000, 500, 1_000_000
+# Points per proposal when traits are integrated out. Where k is still high, the next is tried.
+_POINTS = (4, 24)
+_PARTS = 10
+
+
+def _estimates(log_ratio: np.ndarray) -> np.ndarray:
+    """For log_ratio[case, draw], rows of: elpd, k, and the change in elpd that each stretch of the draws asks for."""
+    mean, k = smoothed(log_ratio)
+    ratio = np.exp(log_ratio - log_ratio.max(axis=1, keepdims=True))
+    parts = np.stack([part.mean(axis=1) for part in np.array_split(ratio, _PARTS, axis=1)], axis=1)
+    return np.column_stack([-mean, k, parts / parts.mean(axis=1, keepdims=True) - 1])
+
+
+def _by_trial(fit: "Fit") -> tuple[np.ndarray, np.ndarray, int, int]:
+    """Each observation's estimates and in-sample log density; the number of draws; the number repaired."""
+    model, design, data = fit.model, fit.model.design, fit.model.data
+    draws = fit.draws.flat(int(np.clip(2e8 // len(data.observations.trials), _FEWEST_DRAWS, _MOST_DRAWS)))
+    effects, load = draws.effects, np.cumsum(np.diff(data.observations.start) + len(model.family.elements))
+
+    def chunk(units: np.ndarray) -> np.ndarray:
+        linear, rows = design.patterns.take(design.pattern[units]), np.arange(len(units))
+        t = linear.fixed_part(effects) + linear.own_part(draws.deviation, rows, data.person[units])
+        logp = np.ascontiguousarray(model.family.evaluate(data.observations.take(units), t)[0].T)
+        return np.column_stack([logsumexp(logp, axis=1) - np.log(len(draws)), _estimates(-logp)])
+
+    cuts = np.flatnonzero(np.diff(load * len(draws) // _AT_ONCE)) + 1
+    results = np.vstack(in_threads(chunk, np.split(np.arange(len(load)), cuts)))
+    found, owner, limit = results[:, 1:], data.person[data.observations.unit], highest_reliable_k(len(draws))
+    high = found[:, 1] > limit
+    if high.any() and design.traits:
+        marginal = Marginal(model, draws, fit.seed)
+
+        def repair(person: int) -> None:
+            own = np.flatnonzero(owner == person)
+            for each in _POINTS:
+                if len(chosen := np.flatnonzero(found[own, 1] > limit)):
+                    weight, logp = marginal.points(person, each, chosen)
+                    ratio = logsumexp(weight[..., None] - logp, axis=1) - logsumexp(weight, axis=1)[:, None]
+                    found[own[chosen]] = _estimates(ratio.T)
+
+        in_threads(repair, np.unique(owner[high]))
+    return found, results[:, 0], len(draws), int(data.observations.trials[high & (found[:, 1] <= limit)].sum())
+
+
+def _by_participant(fit: "Fit") -> tuple[np.ndarray, np.ndarray, int, int]:
+    if fit.model.data.n_participants < 2:
+        raise InputError("Leaving a participant out takes two or more participants. Leave out a trial instead.")
+    draws = fit.draws.flat(_MOST_DRAWS)
+    marginal = Marginal(fit.model, draws, fit.seed)
+
+    def one(person: int) -> np.ndarray:
+        weight = marginal.points(person, 2 * _POINTS[0])[0]
+        likelihood = logsumexp(weight, axis=1) - np.log(weight.shape[1])
+        return np.append(logsumexp(likelihood) - np.log(len(draws)), _estimates(-likelihood[None]))
+
+    results = np.array(in_threads(one, range(fit.model.data.n_participants)))
+    return results[:, 1:], results[:, 0], len(draws), 0
+
+
+def total_and_error(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The sum of values that each stand for `weights` cases, and its standard error."""
+    total = float(values @ weights)
+    return total, float(np.sqrt((values - total / weights.sum()) ** 2 @ weights))
+
+
+def leave_one_out(fit: "Fit", leave_out: str) -> Finding:
+    check_names([leave_out], ["trial", "participant"], "choice", "leave_out")
+    data = fit.model.data
+    if leave_out == "trial":
+        (found, in_sample, draws, repaired), cases = _by_trial(fit), fit.model.observed()
+    else:
+        (found, in_sample, draws, repaired), cases = _by_participant(fit), pd.DataFrame({"participant": data.names})
+    weights = cases["trials"].to_numpy() if leave_out == "trial" else np.ones(len(cases))
+    (elpd, se), limit = total_and_error(found[:, 0], weights), highest_reliable_k(draws)
+    high, mcse = (
+        int(weights[found[:, 1] > limit].sum()),
+        float(np.std(weights @ found[:, 2:], ddof=1) / np.sqrt(_PARTS)),
+    )
+    sentence = (
+        f"Leaving out one {leave_out} at a time, the expected log predictive density is {elpd:.1f} (SE {se:.1f})."
+    )
+    if repaired:
+        sentence += f" For {repaired} influential trials, the participant's traits were integrated out."
+    if high:
+        sentence += f" It is unreliable: {high} of {weights.sum():,.0f} {leave_out}s have a Pareto k above {limit:.2f}."
+    values = {"leave_out": leave_out, "elpd": elpd, "se": se, "mcse": mcse, "p_loo": float(in_sample @ weights - elpd)}
+    values |= {
+        "high_k": high,
+        "worst_k": float(found[:, 1].max()),
+        "repaired": repaired,
+        "reliable": fit.converged and not high,
+    }
+    pointwise = cases.assign(elpd=found[:, 0], pareto_k=found[:, 1])
+    return Finding(
+        "Cross-validation",
+        "reliable" if values["reliable"] else "unreliable",
+        sentence,
+        values,
+        {"pointwise": pointwise},
+    )

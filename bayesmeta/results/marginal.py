@@ -1,0 +1,65 @@
+"""One participant's likelihood with their traits integrated out, at each draw of everything else.
+
+The integral is an importance-sampling mean, and the posterior draw of the traits is put among its points.
+Because that draw comes from the integrand itself, the *reciprocal* of the mean is unbiased, and so is any
+weighted average over the points. Those are what leaving out a participant or a trial needs.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesmeta.hierarchy.draws import Draws
+
+if TYPE_CHECKING:
+    from bayesmeta.model import Model
+
+# Proposals trust the Gaussian approximation of the likelihood by these shares, so that some reach well beyond it.
+_TRUST = np.array([1.0, 0.5, 0.1])
+
+
+class Marginal:
+    def __init__(self, model: "Model", draws: Draws, seed: int) -> None:
+        self.model, self.draws, self._seed, self._approximation = model, draws, seed, model.approximation
+        covariance = draws.correlation_matrix(model.design) * draws.sd[:, :, None] * draws.sd[:, None, :]
+        self._precision = np.linalg.inv(covariance)
+        self._root = np.linalg.cholesky(self._precision)
+
+    def _proposals(
+        self, person: int, units: np.ndarray, fixed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Means [draw, proposal, trait], Cholesky factors of the precisions, and their inverses."""
+        design, approximation = self.model.design, self._approximation
+        select = design.patterns.trait[design.pattern[units]][..., None] == np.arange(len(design.traits))
+        weights = approximation.posterior.sites.unit_precision[units] @ select
+        linear = approximation.linear[person] - np.tensordot(fixed, weights, 2)
+        root = np.linalg.cholesky(self._precision[:, None] + _TRUST[:, None, None] * approximation.precision[person])
+        inverse = np.linalg.inv(root)
+        return (inverse.mT @ (inverse @ (_TRUST[:, None] * linear[:, None])[..., None]))[..., 0], root, inverse
+
+    def points(self, person: int, each: int, chosen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Log weights [draw, point], whose mean is the marginal likelihood; and logp[draw, point, chosen observation]."""
+        model, design, draws = self.model, self.model.design, self.draws
+        units = np.flatnonzero(model.data.person == person)
+        pattern, seen = design.pattern[units], model.data.observations.take(units)
+        fixed = design.patterns.take(pattern).fixed_part(draws.effects)
+        mean, root, inverse = self._proposals(person, units, fixed)
+        rng = np.random.default_rng([self._seed, person, each])
+        noise = rng.normal(size=(len(draws), len(_TRUST), each, mean.shape[-1]))
+        points = (mean[:, :, None] + noise @ inverse).reshape(len(draws), len(_TRUST) * each, -1)
+        points[np.arange(len(draws)), rng.integers(points.shape[1], size=len(draws))] = draws.deviation[:, person]
+
+        def log_normal(centred: np.ndarray, root: np.ndarray) -> np.ndarray:
+            return np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(-1)[..., None] - 0.5 * ((centred @ root) ** 2).sum(
+                -1
+            )
+
+        proposal = logsumexp(log_normal(points[:, None] - mean[:, :, None], root), axis=1) - np.log(len(_TRUST))
+        weight, kept = log_normal(points, self._root) - proposal, []
+        for j in range(points.shape[1]):
+            t = fixed + design.patterns.own_part(points[:, [j]], pattern, np.zeros_like(pattern))
+            logp = model.family.evaluate(seen, t)[0]
+            weight[:, j] += logp @ seen.trials
+            kept.append(logp[:, :0] if chosen is None else logp[:, chosen])
+        return weight, np.stack(kept, axis=1)
