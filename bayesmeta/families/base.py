@@ -152,6 +152,10 @@ class Family(ABC):
         """The answer to the question that the family exists to ask, if it has one."""
         return None
 
+    def robustness(self, fit: "Fit", **options: Any) -> "Finding":
+        """That answer again, on data simulated from each of the accounts that it compares."""
+        raise InputError(f"The {self.title} has no robustness analysis. The critical test has.")
+
     def simulate(self, t: np.ndarray, trials: np.ndarray, rng: np.random.Generator) -> Observations:
         """Draw trials[unit, tree] trials at t[unit]."""
         p, tree = self.probabilities(t), self.tree_of

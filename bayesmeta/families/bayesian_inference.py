@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from bayesmeta.families.parameters import CORRELATION, PROBIT, Parameter
 from bayesmeta.families.rated import Rated
+from bayesmeta.numerics.confidence import WEIGHT_LIMIT
 from bayesmeta.numerics.kernel import Observations, gather
 from bayesmeta.numerics.reports import NOISE
 from bayesmeta.options import option
@@ -19,7 +20,8 @@ RHO = Parameter("rho", CORRELATION, "correlation of experience with memory stren
 
 def slope_and_shift(t_exp: np.ndarray, t_conf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """a and b of predicted confidence Φ(a x + b), from the probits of p_exp and m_conf."""
-    a = ndtr(t_exp) / np.sqrt(ndtr(-t_exp))
+    p_exp = ndtr(np.clip(t_exp, -WEIGHT_LIMIT, WEIGHT_LIMIT))
+    a = p_exp / np.sqrt(1 - p_exp)
     return a, t_conf * np.sqrt(1 + a * a)
 
 

@@ -10,7 +10,7 @@ from bayesmeta.numerics.reports import log_reports
 from bayesmeta.numerics.strips import log_strips
 
 # P_exp stops 3e-7 short of 0 and of 1.
-_WEIGHT_LIMIT = 5.0
+WEIGHT_LIMIT = 5.0
 
 
 @jit
@@ -32,7 +32,7 @@ def log_confidence(
     `constants` holds whether the ends are censored, then the criteria Φ⁻¹(i / n) of a discrete scale.
     Returns the gradient of sum(count * logp) by the probits of P_exp and M_conf, by mean and by rho.
     """
-    held = min(max(t_exp, -_WEIGHT_LIMIT), _WEIGHT_LIMIT)
+    held = min(max(t_exp, -WEIGHT_LIMIT), WEIGHT_LIMIT)
     p_exp, density = cdf_pdf(held)
     a = p_exp / math.sqrt(1 - p_exp)
     spread = math.sqrt(1 + a * a)

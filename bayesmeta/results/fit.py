@@ -125,6 +125,10 @@ class Fit:
             raise InputError(f"The {self.model.family.title} has no test of its own. Use fit.hypothesis(...).")
         return self._evidence
 
+    def robustness(self, **options: Any) -> Finding:
+        """Where a critical test's evidence falls among that of data simulated from SDT and from 2HT."""
+        return self.qualified(self.model.family.robustness(self, **options))
+
     def hypothesis(self, text: str, *, runs: int = 10) -> Finding:
         """The Bayes factor of constraints on group values, such as `p_exp[delayed] > p_exp[immediate] > 0.5`.
 
