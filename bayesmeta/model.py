@@ -88,7 +88,7 @@ class Model:
         self.groups = Groups(self.design)
 
     def with_observations(self, observations: Observations) -> Self:
-        """The same design with other responses, as a simulation study needs it. It has no table to save."""
+        """The same design with other responses, for simulation studies. It has no table to save."""
         model = copy.copy(self)
         model.data = self.data.with_observations(observations)
         for cached in ("approximation", "pymc_model"):
@@ -130,7 +130,7 @@ class Model:
         return self.family.describe(self.data)
 
     def observed(self) -> pd.DataFrame:
-        """The observations as coded: `participant`, `cell`, `category`, `trials` and, if continuous, `rating` on 0-1."""
+        """The observations as coded: `participant`, `cell`, `category`, `trials` and any `rating` on 0-1."""
         data, seen = self.data, self.data.observations
         columns = {
             "participant": np.array(data.names, object)[data.person[seen.unit]],

@@ -51,7 +51,9 @@ def assign_roles(table: Table, spec: "Spec") -> Roles:
         except InputError as error:
             raise InputError(f"{error}\nFor one participant alone, set participant=None (--participant '').") from None
     people = [name for name in (spec.participant, spec.study) if name]
-    within, between, covariates, items = list(spec.within), list(spec.between), [], []
+    within, between = list(spec.within), list(spec.between)
+    covariates: list[str] = []
+    items: list[str] = []
     for formula in map(parse_formula, spec.formulas.values()):
         items += [name for name in formula.items if name not in items]
         for name in formula.variables:

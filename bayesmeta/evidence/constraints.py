@@ -68,9 +68,8 @@ class _Parser:
         name, _, label = token.removesuffix("]").partition("[")
         rules = {rule.parameter.name: rule for rule in design.rules if rule.parameter.size is None}
         if name not in rules:
-            self.fail(
-                f"{f'{name!r} is no parameter that can be tested' if name else 'it ends early'}. Choose from {listed(rules, 40)}"
-            )
+            problem = f"{name!r} is no parameter that can be tested" if name else "it ends early"
+            self.fail(f"{problem}. Choose from {listed(rules, 40)}")
         for index, term in enumerate(design.coefficients):
             if not term.is_mean and (term.element, term.label) == (name, label.strip()) and not self._is_level(label):
                 return _Value(np.eye(len(design.coefficients))[index] * term.unit, 0.0, None)
@@ -138,7 +137,7 @@ def parse_constraints(text: str, design: Design) -> Region:
         parser.fail(f"did not expect {parser.tokens[0]!r}. Join constraints with 'and'")
     region = Region(*map(np.array, zip(*rows, strict=True)))
     equalities = region.matrix[region.equal]
-    for rows in [equalities, *(np.vstack([equalities, row]) for row in region.matrix[~region.equal])]:
-        if len(rows) and np.linalg.matrix_rank(rows) < len(rows):
+    for joint in [equalities, *(np.vstack([equalities, row]) for row in region.matrix[~region.equal])]:
+        if len(joint) and np.linalg.matrix_rank(joint) < len(joint):
             parser.fail("one constraint follows from its equalities, or contradicts them")
     return region

@@ -15,7 +15,8 @@ def test_hypothesis(fit: "Fit", text: str, runs: int) -> Finding:
     """The verdict goes by the Bayes factor against the complement, which for an equality is the encompassing model."""
     region = parse_constraints(text, fit.model.design)
     values, curve = encompassing_bayes_factor(fit, region, complement=True, rungs=runs, progress=fit.progress)
-    sentence = f"The log Bayes factor against the encompassing prior is {stated(values['log_bf'], values['mcse'], values['bound'])}"
+    sentence = "The log Bayes factor against the encompassing prior is "
+    sentence += stated(values["log_bf"], values["mcse"], values["bound"])
     if region.equal.any():
         values |= {
             "log_bf_complement": values["log_bf"],

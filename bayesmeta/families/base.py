@@ -195,7 +195,7 @@ class Family(ABC):
 
     def natural(self, t: np.ndarray) -> dict[str, np.ndarray]:
         """Natural values of the elements and the derived quantities."""
-        values = {}
+        values: dict[str, np.ndarray] = {}
         for parameter, span in self.spans():
             values |= dict(
                 zip(parameter.elements, np.moveaxis(parameter.link.natural(t[..., span]), -1, 0), strict=True)

@@ -205,9 +205,9 @@ class Design:
     def cell_linear(self) -> Linear:
         return self.linear(self.cells)
 
-    @property
+    @cached_property
     def coords(self) -> dict[str, list[str]]:
-        """Labels along the dimensions of `Draws`."""
+        """Labels along the last axis of each field of `Draws` but the deviations, in their order."""
         traits, groups = [trait.name for trait in self.traits], [group.name for group in self.item_groups]
         return {
             "term": [term.name for term in self.coefficients],

@@ -24,8 +24,7 @@ class Draws:
 
     @staticmethod
     def sizes(design: Design, people: int) -> list[int]:
-        counts = (design.coefficients, design.traits, design.covariance.pairs[0], design.item_groups, design.item_group)
-        return [*map(len, counts), people * len(design.traits)]
+        return [*map(len, design.coords.values()), people * len(design.traits)]
 
     @classmethod
     def from_vectors(cls, vectors: np.ndarray, design: Design, people: int) -> "Draws":
@@ -44,7 +43,8 @@ class Draws:
         item_sd = np.abs([group.prior.sample(rng, (draws,)) for group in design.item_groups]).T.reshape(draws, -1)
         item_effect = rng.normal(0, item_sd[:, design.item_group])
         deviation = rng.normal(size=(draws, people, sd.shape[1])) @ np.linalg.cholesky(correlation).mT * sd[:, None]
-        return cls(coefficient, sd, correlation[:, *design.covariance.pairs], item_sd, item_effect, deviation)
+        rows, columns = design.covariance.pairs
+        return cls(coefficient, sd, correlation[:, rows, columns], item_sd, item_effect, deviation)
 
     def _map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Draws":
         return Draws(*(change(getattr(self, field.name)) for field in fields(self)))

@@ -87,7 +87,7 @@ def _covariance(design: Design, order: np.ndarray) -> Any:
 def build_pymc_model(design: Design, data: Dataset, approximation: Approximation) -> pm.Model:
     """`coefficient`, `sd` and `correlation` are as in a fit. `traits` and `t` are on the link scale."""
     family, patterns = design.spec.family, design.patterns
-    coords = design.coords | {
+    coords: dict[str, Any] = design.coords | {
         "participant": data.names,
         "unit": np.arange(len(data.person)),
         "parameter": family.elements,

@@ -39,7 +39,7 @@ class Marginal:
         return (inverse.mT @ (inverse @ (_TRUST[:, None] * linear[:, None])[..., None]))[..., 0], root, inverse
 
     def points(self, person: int, each: int, chosen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Log weights [draw, point], whose mean is the marginal likelihood; and logp[draw, point, chosen observation]."""
+        """Log weights [draw, point], which average to the likelihood; and logp[draw, point, chosen observation]."""
         model, design, draws = self.model, self.model.design, self.draws
         units = np.flatnonzero(model.data.person == person)
         pattern, seen = design.pattern[units], model.data.observations.take(units)

@@ -64,7 +64,7 @@ def save(fit: Fit, path: Path) -> None:
 
 
 def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
-    stored, posterior = tree["table"], tree["posterior"]
+    stored, posterior = tree["table"].to_dataset(), tree["posterior"].to_dataset()
     columns = {
         name: pd.Categorical.from_codes(stored[f"codes_{i}"].values, stored[f"labels_{i}"].values[:-1])
         for i, name in enumerate(record["columns"])
