@@ -1,0 +1,88 @@
+"""SDT and 2HT observers in a ranking task (Kellen and Klauer, 2014). They generate data, and are not fitted."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import comb, ndtr
+
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError
+from bayesmeta.families.base import Category, Family, Responses
+from bayesmeta.families.parameters import IDENTITY, LOG, PROBIT, Parameter
+from bayesmeta.options import option
+from bayesmeta.simulation import check_count
+
+_STRENGTHS = ("weak", "strong")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranker(Family):
+    """Ranks one old item among new ones. Subclasses take no `name`, which would list them among the models."""
+
+    name = "ranking task"
+
+    alternatives: int = option(4, "integer", "the number of items ranked on each trial")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("alternatives", self.alternatives, 3)
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        return tuple(Category(tree, f"rank {k + 1}") for tree in _STRENGTHS for k in range(self.alternatives))
+
+    def read(self, table: Table, study: str | None) -> Responses:
+        raise InputError(f"The {self.title} only generates data. Analyse ranks with the ranking test.")
+
+    def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
+        tree, rank = np.divmod(category, self.alternatives)
+        return {"strength": np.array(_STRENGTHS)[tree], "rank": rank + 1}
+
+    def lures(self, chance: np.ndarray) -> np.ndarray:
+        """p[..., k] that k of the new items do something that each does with this chance."""
+        k, chance = np.arange(self.alternatives), chance[..., None]
+        return comb(k[-1], k) * chance**k * (1 - chance) ** k[::-1]
+
+    @abstractmethod
+    def by_rank(self, t: np.ndarray) -> np.ndarray:
+        """p[unit, strength, rank]."""
+
+    def probabilities(self, t: np.ndarray) -> np.ndarray:
+        return self.by_rank(t).reshape(len(t), -1)
+
+
+class GaussianRanker(Ranker):
+    """Items are ranked by their evidence: N(0, 1) if new, and N(d, sigma²) if old."""
+
+    title = "signal detection model of ranking"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        means = (Parameter(f"d_{name}", IDENTITY, f"mean evidence for {name} items") for name in _STRENGTHS)
+        return (*means, Parameter("sigma", LOG, "SD of evidence for studied items"))
+
+    def by_rank(self, t: np.ndarray) -> np.ndarray:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(96)
+        evidence = t[:, :2, None] + np.exp(t[:, 2])[:, None, None] * nodes
+        return weights @ self.lures(ndtr(-evidence)) / weights.sum()
+
+
+class ThresholdRanker(Ranker):
+    """A detected old item comes first. Otherwise it takes any place among the new items that are not detected."""
+
+    title = "two-high-threshold model of ranking"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        kinds = (*_STRENGTHS, "new")
+        return tuple(Parameter(f"detect_{name}", PROBIT, f"probability of detecting {name} items") for name in kinds)
+
+    def by_rank(self, t: np.ndarray) -> np.ndarray:
+        places, detect = np.arange(1, self.alternatives + 1), ndtr(t[:, :2, None])
+        guessed = np.cumsum((self.lures(ndtr(-t[:, 2])) / places)[:, ::-1], axis=1)[:, ::-1]
+        return detect * (places == 1) + (1 - detect) * guessed[:, None]
+
+
+RANKERS: dict[str, type[Family]] = {"sdt-ranking": GaussianRanker, "2ht-ranking": ThresholdRanker}
