@@ -1,0 +1,109 @@
+"""The methods paragraphs and their references."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from bayesmeta.errors import listed
+from bayesmeta.families.strength import CITATION as KELLEN_KLAUER
+from bayesmeta.families.tree_family import TreeFamily
+from bayesmeta.inference.sampling import ATTEMPTS, LEAST_ESS, MOST_R_HAT
+from bayesmeta.plots.checks import p_value
+from bayesmeta.results.display import covariance_note, data_notes, parameter_table
+
+if TYPE_CHECKING:
+    from bayesmeta.model import Model
+    from bayesmeta.results.analysis import Analysis
+
+_KLAUER = TreeFamily.citation
+_NUTS = (
+    "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively setting path lengths in Hamiltonian "
+    "Monte Carlo. Journal of Machine Learning Research, 15, 1593-1623."
+)
+_NUTPIE = "nutpie [Computer software]. https://github.com/pymc-devs/nutpie"
+_R_HAT = (
+    "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). Rank-normalization, folding, and "
+    "localization: An improved R-hat for assessing convergence of MCMC. Bayesian Analysis, 16(2), 667-718."
+)
+_LOO = (
+    "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
+    "cross-validation and WAIC. Statistics and Computing, 27(5), 1413-1432."
+)
+_PRIORS = {
+    "mean": "the group means",
+    "effects": "effects",
+    "spread": "the scale of differences between participants",
+    "items": "the SD of item effects",
+}
+
+type Cite = Callable[..., str]
+
+
+def _priors(model: "Model") -> str:
+    table, sentences = parameter_table(model), []
+    for column, what in _PRIORS.items():
+        groups = list(table[table[column] != ""].groupby(column, sort=False)["parameter"])
+        parts = [f"{prior} ({listed(names, 30)})" if len(groups) > 1 else str(prior) for prior, names in groups]
+        sentences += [f"for {what}, {', '.join(parts)}"] * bool(parts)
+    return f"Priors on the link scale were: {'; '.join(sentences)}."
+
+
+def _model(model: "Model", cite: Cite) -> str:
+    family, data, table = model.family, model.data, parameter_table(model)
+    links = "; ".join(f"{link} for {listed(own, 30)}" for link, own in table.groupby("link", sort=False)["parameter"])
+    fixed = [f"{name} was fixed at {value}." for name, value in model.spec.fixed.items()]
+    formulas = [f"The formula for {name} was {formula}." for name, formula in model.spec.formulas.items()]
+    people = f"{data.n_participants:,} participant{'s' * (data.n_participants != 1)}"
+    sentences = [f"We fitted the {family.title}{cite(family.citation)} to {data.n_trials:,} trials from {people}."]
+    if model.design.traits:
+        sentences.append(
+            f"The model was hierarchical, with normally distributed latent traits{cite(_KLAUER, KELLEN_KLAUER)}."
+        )
+    return " ".join(
+        [
+            *sentences,
+            *data_notes(model),
+            f"The links were {links}.",
+            *fixed,
+            *formulas,
+            _priors(model),
+            covariance_note(model),
+        ]
+    )
+
+
+def _computation(analysis: "Analysis", cite: Cite) -> str:
+    fit = analysis.fit
+    (chains, draws), figures = fit.draws.coefficient.shape[:2], fit.convergence
+    tuning, acceptance = ATTEMPTS[fit.attempt]
+    sentences = [
+        f"We sampled the posterior with the No-U-Turn sampler{cite(_NUTS)} of nutpie{cite(_NUTPIE)}, in {chains} "
+        f"chains of {draws:,} draws each after {tuning} tuning steps (target acceptance {acceptance}, seed {fit.seed}).",
+        f"We required an R-hat of at most {MOST_R_HAT} and a bulk effective sample size of at least {LEAST_ESS}"
+        f"{cite(_R_HAT)} for every group mean and SD, and no divergence. "
+        f"The chains {'met' if fit.converged else 'DID NOT MEET'} these criteria: the worst "
+        f"R-hat was {figures.worst_r_hat:.3f} and the worst effective sample size {figures.worst_ess:.0f}, with "
+        f"{figures.divergences} divergences.",
+        "Group values are the inverse link of the group mean, and so describe the median participant. We report "
+        "posterior means with 95% equal-tailed credible intervals.",
+    ]
+    if analysis.check:
+        tests = " and ".join(f"{row.statistic} ({p_value(row.p)})" for row in analysis.check.statistics.itertuples())
+        sentences.append(f"We checked the fit with the posterior predictive statistics {tests}{cite(_KLAUER)}.")
+    if analysis.hypotheses:
+        sentences.append("Bayes factors for constraints compare their posterior with their prior probability.")
+    if analysis.loo:
+        sentences.append(
+            f"We estimated predictive accuracy by Pareto-smoothed leave-one-out cross-validation{cite(_LOO)}."
+        )
+    return " ".join([*sentences, f"Software: {', '.join(' '.join(pair) for pair in fit.versions.items())}."])
+
+
+def methods(analysis: "Analysis") -> tuple[list[str], list[str]]:
+    """The paragraphs, and the references in the order of the numbers that they cite."""
+    numbers: dict[str, int] = {}
+
+    def cite(*references: str) -> str:
+        cited = sorted(numbers.setdefault(reference, len(numbers) + 1) for reference in references if reference)
+        return f" {cited}" if cited else ""
+
+    return [_model(analysis.fit.model, cite), _computation(analysis, cite)], list(numbers)

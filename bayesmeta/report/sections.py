@@ -1,0 +1,150 @@
+"""The body of the report. A plot or a table appears if the fit offers what it needs."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesmeta import plots
+from bayesmeta.errors import InputError
+from bayesmeta.plots.parameters import main_parameters
+from bayesmeta.plots.sheet import Plot
+from bayesmeta.report.blocks import Block, Grid, Picture
+from bayesmeta.results import curves
+from bayesmeta.results.display import MEDIAN_NOTE, covariance_note, data_notes, describe_coding, parameter_table
+
+if TYPE_CHECKING:
+    from bayesmeta.results.analysis import Analysis
+    from bayesmeta.results.fit import Fit
+
+# Beyond these a figure is slow to draw and hard to read, and the tables serve better.
+_MOST_PANELS, _MOST_ROWS = 12, 240
+_CAPTIONS = {
+    "sensitivity": "The Bayes factor under narrower and wider priors",
+    "equation_4_sensitivity": "Equation 4 under narrower and wider priors",
+    "odds_ratios": "Odds of the more extreme error, strong over weak (2HT predicts 1, SDT less)",
+    "by_study": "The verdict in each study",
+    "measures": "Descriptive measures of each participant",
+    "screening": "Screening",
+    "conditional_errors": "Each participant's conditional errors",
+    "direction": "Observed differences between weak and strong items",
+}
+
+
+def _offered(caption: str, plot: Callable[..., Plot], *arguments: Any) -> Iterator[Picture]:
+    """The picture, unless the plot refuses this fit."""
+    try:
+        yield Picture(plot(*arguments), caption)
+    except InputError:
+        return
+
+
+def _caption(name: str) -> str:
+    return _CAPTIONS.get(name, name.replace("_", " ").capitalize())
+
+
+def _panels(
+    fit: "Fit", table: pd.DataFrame, caption: str, plot: Callable[..., Plot], *arguments: Any
+) -> Iterator[Block]:
+    """The picture of as many of the table's parameters as a page can take."""
+    names = main_parameters(fit, table)
+    sizes = table["parameter"].value_counts()[names[:_MOST_PANELS]].cumsum()
+    if shown := list(sizes.index[sizes <= _MOST_ROWS]):
+        partial = " Not every parameter is drawn." * (len(shown) < table["parameter"].nunique())
+        yield Picture(plot(fit, *arguments, shown), caption + partial)
+
+
+def _evidence(analysis: "Analysis") -> Iterator[Block]:
+    if analysis.evidence:
+        caption = (
+            "The group's deltas, and each participant's observed difference against their gain in hits. "
+            "Equation 4 rests on the deltas. The verdict rests on the odds ratios, which can detect a small effect."
+        )
+        yield from _offered(caption, plots.critical_test, analysis.fit)
+    for finding in filter(None, (analysis.evidence, *analysis.hypotheses)):
+        caption = f"{finding.title}: how the natural log of the Bayes factor (BF) depends on the prior."
+        yield from _offered(caption, plots.bayes_factor, finding)
+        for name, table in finding.tables.items():
+            yield Grid.of(table, _caption(name), folded=name.endswith("sensitivity"))
+
+
+def _data(analysis: "Analysis") -> Iterator[Block]:
+    model = analysis.fit.model
+    yield from data_notes(model)
+    parts = describe_coding(model).parts
+    for caption, table in zip(parts[::2], parts[1::2], strict=True):
+        yield Grid.of(
+            pd.DataFrame(table), str(caption).removesuffix(":"), folded=len(table) > _MOST_PANELS, rename=False
+        )
+    yield Grid.of(model.data.left_out(), "What was left out", folded=True)
+    for name, table in model.describe().items():
+        yield Grid.of(table, _caption(name), folded=True)
+
+
+def _estimates(analysis: "Analysis") -> Iterator[Block]:
+    fit, summary = analysis.fit, analysis.fit.summary()
+    meanings = pd.DataFrame(
+        [(p.name, p.meaning) for p in fit.model.family.parameters], columns=["parameter", "meaning"]
+    )
+    yield Grid.of(meanings, "What the parameters mean")
+    if derived := [name for name in dict.fromkeys(summary["parameter"]) if name not in fit.model.family.elements]:
+        yield f"Derived from them: {', '.join(derived)}."
+    yield from _offered("The model's trees. A branch's probability is the product along it.", plots.tree, fit)
+    yield from _panels(fit, summary, "Group values, with the participants behind them.", plots.estimates)
+    yield f"{MEDIAN_NOTE} ESS is the effective number of draws, and R-hat is 1 when the chains agree."
+    yield Grid.of(summary, "Group values")
+    if len(analysis.contrasts):
+        caption = "Differences between conditions, each averaged over any other factor. × marks an interaction."
+        yield from _panels(fit, analysis.contrasts, caption, plots.contrasts, analysis.contrasts)
+        yield Grid.of(analysis.contrasts, "Differences, with the posterior probability that each is above zero")
+    if fit.model.spec.formulas:
+        yield Grid.of(fit.effects(), "Effects on the link scale")
+        yield Grid.of(fit.items(), "Each item's effect on the link scale", folded=True)
+    yield Grid.of(fit.standard_deviations(), "Standard deviations on the link scale", folded=True)
+    yield Grid.of(fit.correlations(), "Correlations across participants", folded=True)
+
+
+def _checks(analysis: "Analysis") -> Iterator[Block]:
+    fit, check = analysis.fit, analysis.check
+    if check:
+        yield check.sentence
+        if check.responses["cell"].nunique() <= _MOST_PANELS:
+            caption = (
+                "Each response's share of its trials. If the model fits, about 95% of the dots are in their bands."
+            )
+            yield Picture(plots.responses(check), caption)
+            points = curves.roc_points(fit)
+            caption = "ROC, pooled over participants. The diagonal is chance."
+            yield from _offered(caption, plots.roc, fit, points)
+            caption = "Type 2 ROC: how well confidence tells right from wrong answers. The diagonal is chance."
+            yield from _offered(caption, plots.type2_roc, fit, points)
+        caption = "If the data misfit more than replicated data do, the dots lie below the line and p is small."
+        caption += (
+            " With continuous ratings, the data's misfit is the same in every draw." * fit.model.family.is_continuous
+        )
+        yield Picture(plots.discrepancies(check), caption)
+        yield Grid.of(check.responses, "Observed and predicted shares", folded=True)
+        yield Grid.of(check.participants, "Each participant's misfit (T1)", folded=True)
+    if analysis.loo:
+        yield f"{analysis.loo.sentence} Higher is better, but only beside another model of the same data."
+
+
+def _priors(analysis: "Analysis") -> Iterator[Block]:
+    fit = analysis.fit
+    unbroken = parameter_table(fit.model).replace(r"(?<=\d), ", ",\N{NO-BREAK SPACE}", regex=True)
+    yield Grid.of(unbroken, "Priors on the link scale; normal(a, b) has mean a and SD b", rename=False)
+    yield f"“Spread” scales the differences between participants. {covariance_note(fit.model)}"
+    caption = (
+        "Priors and posteriors of the group values. A posterior that looks like its prior owes little to the data."
+    )
+    yield from _panels(fit, fit.model.groups.rows[curves.over_studies(fit)], caption, plots.prior_posterior)
+
+
+def sections(analysis: "Analysis") -> dict[str, list[Block]]:
+    """The blocks of each section that has any, by its title."""
+    builders = {"Evidence": _evidence, "Data": _data, "Estimates": _estimates, "Checks": _checks, "Priors": _priors}
+    built = {
+        title: [block for block in build(analysis) if not isinstance(block, Grid) or block.rows]
+        for title, build in builders.items()
+    }
+    return {title: blocks for title, blocks in built.items() if blocks}

@@ -1,0 +1,128 @@
+"""The statistics behind the plots, as tables."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayesmeta.data.dataset import cell_labels
+from bayesmeta.families.base import Family
+from bayesmeta.families.rated import Rated
+from bayesmeta.families.strength_classes import StrengthClasses
+from bayesmeta.families.two_choice import TwoChoice
+from bayesmeta.results.checks import _Tables
+
+if TYPE_CHECKING:
+    from bayesmeta.results.fit import Fit
+
+_PRIOR_DRAWS, _BINS = 20_000, 24
+ROC_RATES = [f"{axis}{part}" for axis in "xy" for part in ("", "_predicted", "_lower", "_upper")]
+
+
+class _Curve(NamedTuple):
+    """`x` and `y` index the response columns by [part, level], from the strictest level. Parts are summed."""
+
+    type: int
+    name: str
+    x: np.ndarray
+    y: np.ndarray
+
+
+def _curves(family: Family, columns: np.ndarray) -> Iterator[_Curve]:
+    """The ROCs that the form of the responses allows."""
+    if isinstance(family, Rated):
+        outcome, correct = columns.reshape(len(family.outcomes), -1), np.array(list(family.outcomes.values()))
+        if isinstance(family, TwoChoice):
+            noise, signal = np.hstack([outcome[1::2, ::-1], outcome[::2]])[:, None]
+            yield _Curve(1, "S2 against S1", noise, signal)
+        yield _Curve(2, "right against wrong", outcome[~correct, ::-1], outcome[correct, ::-1])
+    elif isinstance(family, StrengthClasses):
+        tree = columns.reshape(len(family.trees), 1, -1)[..., ::-1]
+        for k, name in enumerate(family.studied):
+            noise, signal = (tree[2 * k], tree[2 * k + 1]) if family.target else (tree[-1], tree[k])
+            yield _Curve(1, name, noise, signal)
+
+
+def _rates(counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Cumulative rates[row, point] of counts[row, column]; NaN in a row without such trials."""
+    reached = counts[:, columns].sum(axis=1).cumsum(axis=1)
+    return reached[:, :-1] / np.where(reached[:, -1:] > 0, reached[:, -1:], np.nan)
+
+
+def roc_points(fit: "Fit", draws: int = 200) -> pd.DataFrame:
+    """A row per point of each cell's ROCs, pooled over participants. It is empty if the responses allow none.
+
+    `x` and `y` are the observed rates. The mean and 95% interval of the rates in replicated data follow each.
+    """
+    model, tables, parts = fit.model, _Tables(fit.model), []
+    if curves := list(_curves(model.family, np.arange(len(tables.tree)))):
+        replicates = tables.replicates(fit.draws.flat(draws), np.random.default_rng(fit.seed))
+        labels = np.array(cell_labels(model.data.units, model.design.factors), object)
+        for cell in dict.fromkeys(cell_labels(model.design.cells, model.design.factors)):
+            people, within = np.unique(np.stack([model.data.person, tables.within])[:, labels == cell], axis=1)
+            counts = np.vstack([tables.observed[people, within].sum(0), replicates[:, people, within].sum(1)])
+            for curve in curves:
+                rates = np.stack([_rates(counts, curve.x), _rates(counts, curve.y)])
+                known = np.isfinite(rates).all(axis=(0, 2))
+                if known[0] and known[1:].any():
+                    seen, again = rates[:, 0], rates[:, known][:, 1:]
+                    values = np.stack([seen, again.mean(1), *np.quantile(again, [0.025, 0.975], axis=1)], axis=1)
+                    part = pd.DataFrame(np.vstack(values).T, columns=ROC_RATES)
+                    parts.append(part.assign(type=curve.type, cell=cell, curve=curve.name))
+    columns = ["type", "cell", "curve", *ROC_RATES]
+    return fit.flagged(pd.concat(parts or [pd.DataFrame(columns=columns)], ignore_index=True)[columns])
+
+
+def z_scores(points: pd.DataFrame) -> pd.DataFrame:
+    """ROC points on the probit scale, where a rate of 0 or 1 is infinite."""
+    return points.assign(**{name: ndtri(points[name].to_numpy(float)) for name in ROC_RATES})
+
+
+def participant_values(fit: "Fit") -> list[np.ndarray]:
+    """For each row of the summary, the posterior means of the participants that it describes."""
+    model, means, found = fit.model, fit.participants(), []
+    units, person = model.data.units.iloc[model.person_cells], model.data.person[model.person_cells]
+    for name, _, index in model.groups.rows.itertuples(index=False):
+        factors = [*model.groups.factors[name], *filter(None, [model.data.roles.study])]
+        inside = np.ones(len(units), bool)
+        for factor, level in model.design.cells[factors].iloc[index].dropna().items():
+            inside &= (units[factor] == level).to_numpy()
+        found.append(means[name][inside].groupby(person[inside]).mean().dropna().to_numpy())
+    return found
+
+
+def over_studies(fit: "Fit") -> np.ndarray:
+    """A mask of the rows of the summary that are not those of a single study."""
+    model, study = fit.model, fit.model.data.roles.study
+    index = model.groups.rows["index"].to_numpy()
+    return model.design.cells[study].isna().to_numpy()[index] if study else np.ones(len(index), bool)
+
+
+def _histogram(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Heights, of which the greatest is 1, and their bins' edges. Far tails are left off."""
+    low, first, third, high = np.quantile(values, [0.002, 0.25, 0.75, 0.998])
+    reach = 4 * (third - first)
+    counts, edges = np.histogram(values, _BINS, (max(low, first - reach), min(high, third + reach)))
+    return counts / counts.max(), edges
+
+
+def densities(fit: "Fit") -> pd.DataFrame:
+    """A row per group value, whose `prior` and `posterior` each hold a histogram's heights and edges."""
+    design, groups, kept = fit.model.design, fit.model.groups, over_studies(fit)
+    prior = np.random.default_rng(0).normal(design.prior_mean, design.prior_sd, (_PRIOR_DRAWS, len(design.prior_sd)))
+    return groups.rows.loc[kept, ["parameter", "cell"]].assign(
+        prior=[_histogram(own) for own in groups.values(prior).T[kept]],
+        posterior=[_histogram(own) for own in groups.values(fit.draws.flat().coefficient).T[kept]],
+    )
+
+
+def rank_excess(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """A grid on 0-1; the ranks' distribution function there, less the uniform's; and a 95% limit on that.
+
+    The limit is the Dvoretzky-Kiefer-Wolfowitz bound, which holds for the whole curve at once.
+    """
+    grid = np.linspace(0, 1, 201)
+    excess = np.searchsorted(np.sort(ranks), grid, side="right") / len(ranks) - grid
+    return grid, excess, np.sqrt(np.log(2 / 0.05) / (2 * len(ranks)))
