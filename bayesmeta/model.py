@@ -223,7 +223,7 @@ class Model:
         *,
         draws: int = 400,
         max_draws: int = 10_000,
-        attempts: int = 4,
+        attempts: int = 5,
         progress: bool | None = None,
     ) -> "Fit":
         """Sample four chains until they have converged.

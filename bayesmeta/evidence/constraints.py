@@ -140,4 +140,6 @@ def parse_constraints(text: str, design: Design) -> Region:
     for joint in [equalities, *(np.vstack([equalities, row]) for row in region.matrix[~region.equal])]:
         if len(joint) and np.linalg.matrix_rank(joint) < len(joint):
             parser.fail("one constraint follows from its equalities, or contradicts them")
+    if region.is_empty:
+        parser.fail("its constraints contradict one another")
     return region

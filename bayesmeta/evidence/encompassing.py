@@ -47,7 +47,7 @@ def encompassing_bayes_factor(
     design = fit.model.design
     log_prior = region.log_prior(design.prior_mean, design.prior_sd)
     if not np.isfinite(log_prior):
-        raise InputError("The constraints contradict one another, or the prior gives them no probability.")
+        raise InputError("The prior gives these constraints too little probability to compute. Widen it, or them.")
     priors = {scale: design.prior_sd * np.where(region.matrix.any(axis=0), scale, 1) for scale in PRIOR_SCALES}
     values: dict[str, Any] = {}
     with progress_bar(progress) as report:

@@ -21,6 +21,21 @@ class Region:
         """The half-space in which one inequality fails."""
         return Region(-self.matrix[[row]], -self.offset[[row]], np.zeros(1, bool))
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether no coefficients meet every constraint with room to spare."""
+        if len(self.offset) == 1:
+            return False
+        from scipy.optimize import linprog
+
+        rows, equal = np.column_stack([-self.matrix, ~self.equal]), self.equal
+        objective, bounds = (
+            np.append(np.zeros(self.matrix.shape[1]), -1),
+            [(None, None)] * self.matrix.shape[1] + [(None, 1)],
+        )
+        found = linprog(objective, rows[~equal], self.offset[~equal], rows[equal], self.offset[equal], bounds)
+        return bool(not found.success or found.x[-1] < 1e-7)
+
     def log_prior(self, mean: np.ndarray, sd: np.ndarray) -> float:
         """The log density of the equalities at zero, plus the log probability of the inequalities given them."""
         from scipy.sparse.csgraph import connected_components

@@ -14,8 +14,8 @@ from bayesmeta.data.dataset import Dataset
 from bayesmeta.hierarchy.design import Design
 from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Sites
 
-_ROUNDS = 14
-_PROBE = 1.5
+_ROUNDS = 24
+_PROBE = 2.3
 _LONGEST_STEP = 0.6
 _MOST_LANES = 64
 
@@ -49,6 +49,14 @@ def _by_batch(values: np.ndarray) -> np.ndarray:
     padded = np.zeros((-(-len(values) // lanes) * lanes, *values.shape[1:]))
     padded[: len(values)] = values
     return np.ascontiguousarray(np.moveaxis(padded.reshape(len(padded) // lanes, lanes, *values.shape[1:]), 1, -1))
+
+
+def _items(design: Design, information: np.ndarray, effects: np.ndarray) -> Items:
+    first = np.searchsorted(design.item_group, np.arange(len(design.item_groups) + 1))
+    elements = [term.element for term in design.coefficients]
+    intercept = np.array([elements.index(group.element) for group in design.item_groups], np.int64)
+    stretch = np.sqrt(1 + np.bincount(design.item_group, information * effects**2) / np.diff(first))
+    return Items(information, design.item_table, first, intercept, stretch)
 
 
 def approximate(design: Design, data: Dataset) -> Approximation:
@@ -104,7 +112,7 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         design.compiled,
         Coefficients(design.prior_mean, design.prior_sd, beta, np.linalg.cholesky(uncertainty), *untilted),
         design.covariance.compiled(order),
-        Items(design.item_group, item_information, design.item_table),
+        _items(design, item_information, effects),
         Sites(precision, _by_batch(theirs), _by_batch(own_linear)),
     )
     return Approximation(posterior, theirs, own_linear, np.sqrt(np.diag(covariance))[order], effects)

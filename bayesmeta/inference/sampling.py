@@ -12,11 +12,11 @@ from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.inference.diagnostics import ess_and_r_hat
 from bayesmeta.inference.nuts import CHAINS, Chains
 from bayesmeta.inference.progress import Report
-from bayesmeta.numerics.covariance import SD_UNIT
+from bayesmeta.numerics.covariance import sd_coordinate
 
 LEAST_ESS, MOST_R_HAT = 400, 1.01
 # Tuning steps and target acceptance rate of each attempt.
-ATTEMPTS = ((300, 0.85), (400, 0.95), (500, 0.99), (600, 0.998))
+ATTEMPTS = ((300, 0.85), (400, 0.95), (500, 0.99), (600, 0.998), (800, 0.9997))
 # The most numbers that the chains may store, which holds a fit to about 3 GB.
 _MOST_VALUES = 130_000_000
 
@@ -90,7 +90,7 @@ def checked_seed(seed: int | None) -> int:
 def _starts(approximation: Approximation, sizes: list[int]) -> Callable[[int], np.ndarray]:
     """Points scattered around the approximation, about as widely as the posterior."""
     centre = [np.zeros(size) for size in sizes]
-    centre[1] = np.log(np.expm1(np.clip(approximation.sd, 0.05, 5) / SD_UNIT))
+    centre[1] = sd_coordinate(np.clip(approximation.sd, 0.05, 5))
     centre[4] = approximation.item_effects * np.sqrt(approximation.posterior.items.information + 10)
     scatter = np.repeat([1, 0.4, 0.1, 0.4, 1, 0.7], sizes)
     return lambda seed: np.random.default_rng(seed).normal(np.concatenate(centre), scatter)

@@ -30,7 +30,7 @@ _POSTERIOR = types.NamedTuple(
         types.NamedTuple([_I1, _I1, _F2, _I2, _I1, _I1, _F1], Predictors),
         types.NamedTuple([_F1, _F1, _F1, _F2, _F2, _F1, _F1], Coefficients),
         types.NamedTuple([_I1, _I2, _F1, _F1, types.float64, _F3], CovariancePrior),
-        types.NamedTuple([_I1, _F1, _F3], Items),
+        types.NamedTuple([_F1, _F3, _I1, _I1, _F1], Items),
         types.NamedTuple([_F3, _F4, _F3], Sites),
     ],
     Posterior,

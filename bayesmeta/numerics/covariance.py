@@ -1,6 +1,6 @@
 """The traits' covariance in the sampler's coordinates, with its prior.
 
-The coordinates are each trait's total SD, s = SD_UNIT · softplus(u), and the partial correlations tanh(y)
+The coordinates are each trait's total SD, s = `standard_deviation`(u), and the partial correlations tanh(y)
 that build R, the correlation matrix of the *precision*. With v = diag(R⁻¹) the precision is
 Q = D R D, D = sqrt(v) / s. Both of the priors on offer then have the log density
 
@@ -17,8 +17,9 @@ import numpy as np
 from bayesmeta.numerics.jit import jit
 from bayesmeta.numerics.links import softplus
 
-# Below this an SD is sampled on a log scale, above it on a linear one, which has no steep wall.
-SD_UNIT = 0.25
+# Between these two an SD is sampled on a linear scale, which has no steep wall. Beyond them the scale is
+# logarithmic, for the boundary at zero and for the prior's heavy tail.
+SD_UNIT, SD_BEND = 0.25, 0.7
 TABLE_START, TABLE_STEP, TABLE_SIZE = -12.0, 0.05, 341
 
 
@@ -55,7 +56,14 @@ def tabulated(table: np.ndarray, x: float) -> tuple[float, float]:
 def standard_deviation(u: float) -> tuple[float, float, float]:
     """s; d log s / du; and the derivative of the log of that, which is the Jacobian's share of the gradient."""
     soft, slope = softplus(u)
-    return SD_UNIT * soft, slope / soft, 1 - slope - slope / soft
+    stretched = SD_UNIT * soft / SD_BEND
+    log_slope = SD_UNIT * slope / (SD_BEND * math.tanh(stretched))
+    return SD_BEND * math.sinh(stretched), log_slope, 1 - slope - log_slope / math.cosh(stretched) ** 2
+
+
+def sd_coordinate(s: np.ndarray) -> np.ndarray:
+    """The u that gives these SDs."""
+    return np.log(np.expm1(np.arcsinh(s / SD_BEND) * SD_BEND / SD_UNIT))
 
 
 @jit

@@ -19,7 +19,7 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _PIVOT = 5.0
 
 
-def _scaled_mills(t: np.ndarray) -> np.ndarray:
+def _scaled_mills(t: Any) -> Any:
     z = _PIVOT * (1 + t) / (1 - t)
     return (z + _PIVOT) * math.sqrt(math.pi / 2) * erfcx(z / math.sqrt(2))
 

@@ -48,11 +48,17 @@ class Coefficients(NamedTuple):
 
 
 class Items(NamedTuple):
-    """Each item effect's SD and the precision that the data give it, and each SD's tabulated prior."""
+    """The precision that the data give each item; then what belongs to each group, whose items start at `first`.
 
-    group: np.ndarray
+    The data fix only the sum of a group's intercept and its mean effect. So the intercept's coordinate stands
+    for that sum, and the mean of the items' coordinates is stretched to the width that the prior leaves it.
+    """
+
     information: np.ndarray
     table: np.ndarray
+    first: np.ndarray
+    intercept: np.ndarray
+    stretch: np.ndarray
 
 
 class Sites(NamedTuple):
@@ -84,9 +90,15 @@ def _effects(model: Posterior, point: np.ndarray, item_u: np.ndarray, item_z: np
         for g in range(f + 1):
             total += model.coefficients.mix[f, g] * point[g]
         effects[f] = total
-    for j in range(len(item_z)):
-        sd = covariance.standard_deviation(item_u[model.items.group[j]])[0]
-        effects[size + j] = item_z[j] / math.sqrt(1 / (sd * sd) + model.items.information[j])
+    items = model.items
+    for g in range(len(item_u)):
+        sd, first, last = covariance.standard_deviation(item_u[g])[0], items.first[g], items.first[g + 1]
+        shift = 0.0
+        for j in range(first, last):
+            shift += (items.stretch[g] - 1) * item_z[j] / (last - first)
+        for j in range(first, last):
+            effects[size + j] = (item_z[j] + shift) / math.sqrt(1 / (sd * sd) + items.information[j])
+            effects[items.intercept[g]] -= effects[size + j] / (last - first)
     return effects
 
 
@@ -104,29 +116,32 @@ def _coefficient_prior(prior: Coefficients, effects: np.ndarray, by_effect: np.n
     for f in range(size):
         z = (effects[f] - prior.mean[f]) / prior.sd[f]
         total -= 0.5 * z * z
-        pull = by_effect[f] - z / prior.sd[f]
+        by_effect[f] -= z / prior.sd[f]
         gradient[f] = 0.0
         for g in range(f + 1):
-            gradient[g] += prior.mix[f, g] * pull
+            gradient[g] += prior.mix[f, g] * by_effect[f]
     return total
 
 
 @jit
 def _item_prior(
-    items: Items, u: np.ndarray, effect: np.ndarray, by_effect: np.ndarray, by_u: np.ndarray, by_z: np.ndarray
+    items: Items, u: np.ndarray, effects: np.ndarray, by_effect: np.ndarray, by_u: np.ndarray, by_z: np.ndarray
 ) -> float:
-    total = 0.0
+    total, size = 0.0, len(effects) - len(by_z)
     for g in range(len(u)):
         sd, log_slope, bend = covariance.standard_deviation(u[g])
         density, by_log_sd = covariance.tabulated(items.table[g], math.log(sd))
         total += density + math.log(log_slope)
-        for j in range(len(effect)):
-            if items.group[j] == g:
-                share, ratio = 1 / (1 + items.information[j] * sd * sd), (effect[j] / sd) ** 2
-                total += 0.5 * (math.log(share) - ratio)
-                pull = by_effect[j] - effect[j] / (sd * sd)
-                by_z[j] = pull * sd * math.sqrt(share)
-                by_log_sd += pull * effect[j] * share + ratio + share - 1
+        first, last, by_shift = items.first[g], items.first[g + 1], 0.0
+        for j in range(first, last):
+            effect, share = effects[size + j], 1 / (1 + items.information[j] * sd * sd)
+            total += 0.5 * (math.log(share) - (effect / sd) ** 2)
+            pull = by_effect[size + j] - effect / (sd * sd) - by_effect[items.intercept[g]] / (last - first)
+            by_z[j] = pull * sd * math.sqrt(share)
+            by_shift += by_z[j] * (items.stretch[g] - 1) / (last - first)
+            by_log_sd += pull * effect * share + (effect / sd) ** 2 + share - 1
+        for j in range(first, last):
+            by_z[j] += by_shift
         by_u[g] = by_log_sd * log_slope + bend
     return total
 
@@ -216,7 +231,7 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
     at_y = at_u + size
     at_item_u = at_y + len(model.covariance.pair_weight)
     at_item_z = at_item_u + len(model.items.table)
-    at_z = at_item_z + len(model.items.group)
+    at_z = at_item_z + len(model.items.information)
     u, y, item_u = point[at_u:at_y], point[at_y:at_item_u], point[at_item_u:at_item_z]
 
     effects = _effects(model, point, item_u, point[at_item_z:at_z])
@@ -260,4 +275,4 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
     total += covariance.log_prior(model.covariance, u, y, parts, people, placed, out[at_u:at_y], out[at_y:at_item_u])
     total += _coefficient_prior(model.coefficients, effects, by_effect, out)
     by_item_u, by_item_z = out[at_item_u:at_item_z], out[at_item_z:at_z]
-    return total + _item_prior(model.items, item_u, effects[at_u:], by_effect[at_u:], by_item_u, by_item_z)
+    return total + _item_prior(model.items, item_u, effects, by_effect, by_item_u, by_item_z)

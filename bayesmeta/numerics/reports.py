@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from bayesmeta.numerics.jit import inline, jit
-from bayesmeta.numerics.normal import LOG_ROOT_2PI, cdf_pdf, exp, log_cdf, log_pdf
+from bayesmeta.numerics.normal import LOG_ROOT_2PI, cdf_pdf, exp, log_cdf, log_cdf_slope, log_pdf
 
 NOISE = 0.025
 _LOG_HEIGHT = -LOG_ROOT_2PI - math.log(NOISE)
@@ -52,8 +52,8 @@ def log_report(rating: float, predicted: float, censored: bool) -> tuple[float, 
     error = (rating - predicted) / NOISE
     if censored and not 0 < rating < 1:
         side = 1.0 if rating <= 0 else -1.0
-        mass = log_cdf(side * error)
-        return mass, -side * math.exp(log_pdf(error) - mass) / NOISE
+        mass, slope = log_cdf_slope(side * error)
+        return mass, -side * slope / NOISE
     return _LOG_HEIGHT - 0.5 * error * error, error / NOISE
 
 
@@ -78,14 +78,13 @@ def _small_report(
         height += log_pdf(x)
         if height < best - 30:
             continue
-        z = (mean + rho * x) / s
-        outcome = log_cdf(z)
+        outcome, hazard = log_cdf_slope((mean + rho * x) / s)
         height += outcome
         if height > top:
             shrink, top = math.exp(top - height), height
             total, by_a, by_b = total * shrink, by_a * shrink, by_b * shrink
             by_mean, by_rho = by_mean * shrink, by_rho * shrink
-        part, hazard = weight * math.exp(height - top), math.exp(log_pdf(z) - outcome) / s
+        part, hazard = weight * math.exp(height - top), hazard / s
         total += part
         by_a += part * pull * slope * x
         by_b += part * pull * slope

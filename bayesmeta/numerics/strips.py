@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.normal import cdf_pdf, exp, log_cdf, log_pdf
+from bayesmeta.numerics.normal import cdf_pdf, exp, log_cdf_slope, log_pdf
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
@@ -59,9 +59,8 @@ def _below(edge: float, mean: float, rho: float, rule: np.ndarray) -> tuple[floa
 @jit
 def _log_integrand(x: float, mean: float, rho: float, s: float) -> tuple[float, float]:
     """The log integrand, and its derivative by mean."""
-    z = (mean + rho * x) / s
-    outcome = log_cdf(z)
-    return log_pdf(x) + outcome, math.exp(log_pdf(z) - outcome) / s
+    outcome, slope = log_cdf_slope((mean + rho * x) / s)
+    return log_pdf(x) + outcome, slope / s
 
 
 @jit
@@ -79,7 +78,12 @@ def _small_strip(low: float, high: float, mean: float, rho: float) -> tuple[floa
         else:
             right = middle
     mode = min(max(left, low), high)
-    top = _log_integrand(mode, mean, rho, s)[0]
+    top, hazard = _log_integrand(mode, mean, rho, s)
+    slope = rho * hazard - mode
+    if abs(slope) * min(s, high - low) > 1000:
+        # The integrand falls from this end as an exponential, to within a millionth.
+        by_rho = hazard * (mode + rho * mean) / (s * s)
+        return top - math.log(abs(slope)), min(slope, 0.0), max(slope, 0.0), hazard, by_rho
     total, by_mean, by_rho = 0.0, 0.0, 0.0
     for direction in (-1.0, 1.0):
         start, room = mode, (high - mode if direction > 0 else mode - low)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_DRAWS, _FEWEST_DRAWS, _AT_ONCE = 2000, 500, 1_000_000
 # Points per proposal when traits are integrated out. Where k is still high, the next is tried.
-_POINTS = (4, 24)
+_POINTS = (3, 16)
 _PARTS = 10
 
 

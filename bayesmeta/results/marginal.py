@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from bayesmeta.model import Model
 
 # Proposals trust the Gaussian approximation of the likelihood by these shares, so that some reach well beyond it.
-_TRUST = np.array([1.0, 0.5, 0.1])
+_TRUST = np.array([1.0, 0.5, 0.1, 0.003])
 
 
 class Marginal:

@@ -1,0 +1,121 @@
+"""bayesmeta beside what a researcher could use instead.
+
+A sampler's baseline is its time to a worst bulk ESS of 400, scaled from one run, with its divergences and
+R-hat forgiven. bayesmeta's is the whole process, until it has converged and written its results.
+"""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bayesmeta as bm
+from benchmarks.timing import BAYESMETA, fit_seconds, process, show_ratio
+
+BASELINES = Path(__file__).parent / "baselines"
+SOURCE_MONITORING = ["--participant", "subject", "--equations", "2htsm", "--restrict", "D1=D2=D3, d1=d2, a=g"]
+SOURCE_MONITORING += ["--where", "group == encoding", "--posterior-only"]
+
+
+def _plain(shared: Path, *arguments: Any) -> list[Any]:
+    return [sys.executable, shared / "reference/plain_pymc.py", *arguments]
+
+
+def _to_ess_400(command: list[Any], cwd: Path | None = None) -> float:
+    line = process(command, cwd)[1].splitlines()[-1]
+    print(f"  baseline: {line}", flush=True)
+    return float(json.loads(line)["seconds_to_ess_400"])
+
+
+def _plain_pymc(shared: Path, *arguments: Any) -> float:
+    process(_plain(shared, *arguments, "--tune", 10, "--draws", 10))
+    return _to_ess_400(_plain(shared, *arguments))
+
+
+def critical_test(shared: Path, scratch: Path) -> None:
+    ours = fit_seconds(
+        ["critical-test", shared / "data/strength/ratings.csv", "--scale", 1, 6, "--posterior-only"], scratch
+    )
+    errors = shared / "data/strength/diagnostic_errors.csv"
+    show_ratio("plain PyMC", _plain_pymc(shared, "critical-test", errors), ours, 2)
+
+
+def critical_test_jags(shared: Path, scratch: Path) -> None:
+    ours = fit_seconds(
+        ["critical-test", shared / "data/strength/ratings.csv", "--scale", 1, 6, "--posterior-only"], scratch
+    )
+    command = ["Rscript", "run_jags.R", shared / "data/strength/diagnostic_errors.csv"]
+    show_ratio("JAGS", _to_ess_400(command, shared / "reference"), ours, 40)
+
+
+def source_monitoring(shared: Path, scratch: Path) -> None:
+    data = shared / "data/mpt/source_monitoring.csv"
+    ours = fit_seconds(["mpt", data, *SOURCE_MONITORING], scratch)
+    show_ratio("plain PyMC", _plain_pymc(shared, "source-monitoring", data), ours, 2)
+
+
+def bim(shared: Path, scratch: Path) -> None:
+    data, columns = shared / "data/hu2021/study2_exp2.csv", ["--confidence", "jol", "--correct", "recalled"]
+    ours = fit_seconds(["bim", data, *columns, "--scale", 0, 100, "--within", "condition", "--posterior-only"], scratch)
+    theirs, output = process(_plain(shared, "bim", data, "--tune", 300, "--draws", 200))
+    print(f"  baseline: {output.splitlines()[-1]}")
+    show_ratio("plain PyMC, not converged", theirs, ours, 20)
+
+
+def maximum_likelihood(shared: Path, scratch: Path) -> None:
+    rng, ranges = (
+        np.random.default_rng(1),
+        {"p_exp": (0.1, 0.9), "m_conf": (0.1, 0.9), "mu_m": (-2, 2), "rho": (-0.9, 0.9)},
+    )
+    design = pd.DataFrame({"participant": np.arange(1000).repeat(50), "confidence": 50.5, "correct": 1})
+    values = {name: rng.uniform(*ends, 1000).repeat(50) for name, ends in ranges.items()}
+    bm.BIM(design, scale=(0, 100)).simulate(seed=1, **values).to_csv(scratch / "sets.csv", index=False)
+    ours = fit_seconds(["bim", scratch / "sets.csv", "--scale", 0, 100, "--ml"], scratch)
+    show_ratio(
+        "Nelder-Mead", process([sys.executable, BASELINES / "nelder_mead.py", scratch / "sets.csv"])[0], ours, 10
+    )
+
+
+def meta_d(shared: Path, scratch: Path) -> None:
+    data = shared / "data/files/confidence_database_hu_2017.csv"
+    ours = fit_seconds(["meta-d", data, "--scale", 1, 6, "--posterior-only"], scratch)
+    show_ratio("JAGS", _to_ess_400(["Rscript", "meta_d.R", data], BASELINES), ours, 2)
+
+
+def first_run(shared: Path, scratch: Path) -> None:
+    data = shared / "data/mpt/source_monitoring.csv"
+    cold = {"NUMBA_CACHE_DIR": str(scratch / "numba"), "PYTENSOR_FLAGS": f"base_compiledir={scratch / 'pytensor'}"}
+    ours = process([*BAYESMETA, "fit", "mpt", data, *SOURCE_MONITORING, "--seed", 1], env=cold)[0]
+    show_ratio("plain PyMC, empty caches", process(_plain(shared, "source-monitoring", data), env=cold)[0], ours, 1)
+
+
+def start_up(shared: Path, scratch: Path) -> None:
+    def seconds(*command: str) -> float:
+        return statistics.median(process([sys.executable, *command])[0] for _ in range(3))
+
+    theirs = seconds("-c", "import pymc, arviz")
+    for command in (
+        ["-c", "import bayesmeta"],
+        ["-m", "bayesmeta", "--help"],
+        ["-m", "bayesmeta", "fit", "bim", "--help"],
+    ):
+        show_ratio(f"import pymc, arviz, for {' '.join(command[1:])}", theirs, seconds(*command), 2)
+
+
+SECTIONS = {
+    work.__name__: work
+    for work in (
+        start_up,
+        first_run,
+        source_monitoring,
+        critical_test,
+        critical_test_jags,
+        bim,
+        maximum_likelihood,
+        meta_d,
+    )
+}

@@ -1,0 +1,58 @@
+"""How cost grows with the data."""
+
+import resource
+import timeit
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+import bayesmeta as bm
+from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.numerics.posterior import log_posterior
+from benchmarks.features import simulated
+from benchmarks.timing import call
+
+
+def _model(name: str, participants: int, trials: int) -> bm.Model:
+    frame, options = simulated(name, participants, trials)
+    return bm.Model(frame, family=name, **options)
+
+
+def _gradient_seconds(model: bm.Model) -> float:
+    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, model.data.n_participants))
+    point, out = np.zeros(size), np.empty(size)
+    return min(timeit.repeat(lambda: log_posterior(posterior, point, False, out), number=100, repeat=5)) / 100
+
+
+def gradient(shared: Path, scratch: Path) -> None:
+    for name in ("bim", "mpt"):
+        base, people, trials = (
+            _gradient_seconds(_model(name, *size)) for size in ((200, 200), (2000, 200), (200, 2000))
+        )
+        print(
+            f"  {name}: {1e6 * base:.0f} µs; ten times the participants {people / base:.1f}×, the trials {trials / base:.2f}×"
+        )
+    model = _model("bim", 30, 50)
+    model.fit(seed=1)
+    seconds = call(lambda: _model("bim", 31, 60).fit(seed=1, draws=10, max_draws=10, attempts=1))[0]
+    print(f"  a second model of another size, simulated, read, tuned and sampled for 10 draws: {seconds:.2f} s")
+
+
+def _large(name: str) -> str:
+    model = _model(name, 2000, 200)
+    seconds, fit = call(lambda: model.fit(seed=1))
+    loo = call(fit.loo)[0]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return f"  {name}: fit {seconds:.0f} s, LOO {loo:.0f} s, peak {peak:.1f} GB. {fit.convergence}"
+
+
+def large(shared: Path, scratch: Path) -> None:
+    """2,000 participants with 200 trials each, in a process of their own."""
+    for name in ("bim", "mpt"):
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            print(pool.submit(_large, name).result(), flush=True)
+
+
+SECTIONS = {work.__name__: work for work in (gradient, large)}

@@ -1,0 +1,156 @@
+"""What every family must do."""
+
+import examples
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import bayesmeta as bm
+from bayesmeta.families.base import from_counts
+from bayesmeta.numerics.kernel import gather
+
+variants = pytest.mark.parametrize("case", examples.VARIANTS)
+families = pytest.mark.parametrize("case", examples.FAMILIES)
+BINS = 5
+
+
+def points(family, count, spread):
+    centre = examples.centre(family)
+    return np.random.default_rng(3).normal(centre, spread, (count, len(centre)))
+
+
+def every_response(family, ratings):
+    """One trial of each category, at each of these ratings if they are continuous."""
+    size = len(family.categories)
+    if not family.is_continuous:
+        return from_counts(np.ones((1, size)))
+    category = np.repeat(np.arange(size), len(ratings))
+    return gather(1, np.zeros(len(category), int), category, np.tile(ratings, size), np.ones(len(category)))[0]
+
+
+def probabilities(family, t):
+    """p[category, bin]: for continuous ratings, the mass at 0, in each bin, and at 1."""
+    if not family.is_continuous:
+        return family.probabilities(t)[:, None]
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    ratings = np.r_[0, ((np.arange(BINS)[:, None] + (nodes + 1) / 2) / BINS).ravel(), 1]
+    p = np.exp(family.evaluate(every_response(family, ratings), t[None])[0]).reshape(len(family.categories), -1)
+    return np.column_stack([p[:, 0], p[:, 1:-1].reshape(len(p), BINS, -1) @ weights / (2 * BINS), p[:, -1]])
+
+
+@variants
+def test_each_tree_sums_to_one(case):
+    family = examples.family(case)
+    for t in points(family, 10, 1.0):
+        assert np.bincount(family.tree_of, probabilities(family, t).sum(axis=1)) == pytest.approx(1, abs=1e-6)
+
+
+@variants
+def test_gradients_match_finite_differences(case):
+    family = examples.family(case)
+    data = every_response(family, [0, 0.03, 0.4, 0.75, 1])
+    data = data._replace(trials=np.arange(1.0, len(data.trials) + 1))
+    for t in points(family, 10, 1.0)[:, None]:
+        steps = 1e-5 * np.eye(t.size)[:, None]
+        slopes = (family.evaluate(data, t + steps)[0] - family.evaluate(data, t - steps)[0]) @ data.trials / 2e-5
+        assert family.evaluate(data, t)[1][0] == pytest.approx(slopes, abs=1e-5 * np.abs(slopes).max())
+
+
+@variants
+def test_tails_stay_finite(case):
+    family = examples.family(case)
+    logp, gradient = family.evaluate(every_response(family, [0, 0.5, 1]), points(family, 200, 3.0)[:, None])
+    assert np.isfinite(logp).all() and np.isfinite(gradient).all()
+
+
+@variants
+def test_the_simulator_matches_the_density(case):
+    family, size = examples.family(case), 40_000
+    t = points(family, 1, 0.5)
+    drawn = family.simulate(t, np.full((1, len(family.trees)), size), np.random.default_rng(1))
+    expected = size * probabilities(family, t[0])
+    counts = np.zeros(expected.shape)
+    np.add.at(counts, (drawn.category, np.ceil(drawn.value * BINS).astype(int) + (drawn.value == 1)), drawn.trials)
+    used = expected > 5
+    assert stats.chi2.sf(((counts - expected)[used] ** 2 / expected[used]).sum(), used.sum() - len(family.trees)) > 1e-3
+    assert counts[~used].sum() <= expected[~used].sum() * 3 + 10
+
+
+@variants
+@pytest.mark.parametrize("extreme", [-6, 6])
+def test_a_simulator_gives_exactly_the_trials_asked_for(case, extreme):
+    family, (name, options) = examples.family(case), examples.VARIANTS[case]
+    frame = bm.simulate(
+        name, examples.values(family, examples.centre(family) + extreme), trials=1000, seed=1, **options
+    )
+    assert len(frame) == 1000 and frame.notna().all().all()
+
+
+@families
+def test_trials_and_counts_give_the_same_likelihood_and_maximum(case):
+    frame = examples.trials(case, participants=2, trials=3000)
+    counts = frame.value_counts().reset_index().sample(frac=1, random_state=1)
+    by_trial, by_count, family = examples.model(case, frame), examples.model(case, counts), examples.family(case)
+    truth = examples.values(family, examples.centre(family) + 0.4)
+    assert by_trial.log_likelihood(**truth).shape == (len(frame),)
+    assert by_trial.log_likelihood(**truth).sum() == pytest.approx(by_count.log_likelihood(**truth).sum())
+    pd.testing.assert_frame_equal(by_trial.fit_ml(), by_count.fit_ml())
+    assert by_trial.fit_ml()["log_likelihood"].sum() > by_trial.log_likelihood(**truth).sum()
+
+
+@families
+def test_one_participant_alone_gets_the_maximum_likelihood_fit(case):
+    model = examples.model(case, examples.trials(case, 1, 4000).drop(columns="participant"), participant=None)
+    fit = model.fit(seed=1)
+    best, drawn = (
+        model.fit_ml()["log_likelihood"].sum(),
+        model.design.unit_values(fit.draws.effects, fit.draws.deviation),
+    )
+    shortfall = (
+        best - (model.family.evaluate(model.data.observations, drawn)[0] @ model.data.observations.trials).mean()
+    )
+    assert fit.converged and fit.standard_deviations().empty
+    assert 0 < shortfall < len(model.family.elements)  # Half of that, in a regular model.
+
+
+def with_awkward_people(case):
+    """A normal group, and people with one response, only the first or last of each tree, one trial, or one condition."""
+    family = examples.family(case)
+    frame = examples.trials(case, participants=8, trials=48, within={"condition": ["a", "b"]})
+    frame = frame[(frame["participant"] != 8) | (frame["condition"] == "a")].astype({"participant": str})
+    first = np.unique(family.tree_of, return_index=True)[1]
+    last = np.append(first[1:], len(family.categories)) - 1
+    mixed = np.where(np.arange(len(first)) % 2, last, first)
+    people = {"first": first, "last": last, "right": mixed, "wrong": first + last - mixed, "one rating": first[:1]}
+    rows = [
+        ("one trial", "b", 0),
+        *((who, cell, k) for who, own in people.items() for cell in "ab" for k in own.repeat(12)),
+    ]
+    extra = pd.DataFrame(rows, columns=["participant", "condition", "category"])
+    category = extra.pop("category").to_numpy()
+    return pd.concat([frame, extra.assign(**family.write(category, np.full(len(category), 0.5)))])
+
+
+@pytest.mark.parametrize("case", [*examples.FAMILIES, "bim-continuous"])
+def test_awkward_people_leave_a_whole_fit_that_survives_saving(case, tmp_path):
+    model = examples.model(case, with_awkward_people(case), within="condition")
+    fit = model.fit(seed=1, draws=100, max_draws=100, attempts=1)
+    assert model.data.n_participants == 14 and len(fit.participants()) == len(model.fit_ml()) == 26
+    assert fit.convergence.worst_r_hat < 1.3
+    assert np.isfinite(fit.summary()[["mean", "sd", "lower", "upper"]]).all().all()
+
+    fit.save(tmp_path / "fit.nc")
+    loaded = bm.load(tmp_path / "fit.nc")
+    for table in (bm.Fit.summary, bm.Fit.participants, bm.Fit.correlations, lambda own: own.contrast("condition")):
+        pd.testing.assert_frame_equal(table(loaded), table(fit))
+    assert loaded.check(40).values == fit.check(40).values and 0 <= fit.check(40).t2_p <= 1
+    assert np.isfinite(loaded.loo().elpd) and repr(loaded) == repr(fit)
+
+
+@pytest.mark.study
+@pytest.mark.parametrize("case", [*examples.FAMILIES, "bim-continuous"])
+def test_a_fit_with_awkward_people_converges(case):
+    fit = examples.model(case, with_awkward_people(case), within="condition").fit(seed=1)
+    print(case, fit.convergence, "attempt", fit.attempt + 1)
+    assert fit.converged

@@ -1,0 +1,67 @@
+"""Simulated examples of every family. A new family gets one without being listed here."""
+
+import numpy as np
+
+import bayesmeta as bm
+from bayesmeta.families import all_families
+from bayesmeta.options import options_of
+
+STRENGTHS = {"scale": (1, 6), "classes": ["weak", "strong"]}
+OPTIONS = {
+    "critical-test": {"scale": (1, 6), "screen": False},
+    "ranking-test": {"screen": False},
+    "sdt": STRENGTHS,
+    "2ht": STRENGTHS,
+    "mpt": {"equations": "2htsm", "restrict": ["D1=D2=D3", "d1=d2", "a=g"]},
+}
+FAMILIES = {
+    name: (name, OPTIONS.get(name, {"scale": (1, 4)} if "scale" in options_of(family) else {}))
+    for name, family in all_families().items()
+    if family.__module__.startswith("bayesmeta")
+}
+VARIANTS = FAMILIES | {
+    "bim-continuous": ("bim", {"scale": (0, 100)}),
+    "recognition-bim-continuous": ("recognition-bim", {"scale": (0, 100)}),
+    "sdrm-2-noise": ("sdrm", {"scale": (1, 4), "variant": 2, "noise": ["sigma_m", "sigma_c"]}),
+    "meta-d-specific": ("meta-d", {"scale": (1, 3), "criterion_rule": "fixed", "response_specific": True}),
+    "sdt-dual-gumbel": ("sdt", STRENGTHS | {"dual_process": True, "distribution": "gumbel"}),
+    "sdt-2afc-logistic": ("sdt", STRENGTHS | {"target": "target", "distribution": "logistic", "new": ""}),
+    "critical-test-10": ("critical-test", {"scale": (1, 10), "screen": False}),
+}
+
+
+def family(case):
+    name, options = VARIANTS[case]
+    return all_families()[name](**options)
+
+
+def centre(own):
+    """The prior means, on the link scale."""
+    return np.concatenate([np.broadcast_to(p.prior[0], len(p.elements)) for p in own.parameters]).astype(float)
+
+
+def values(own, t):
+    """t as the keywords that `log_likelihood` and `simulate` take."""
+    return {p.name: p.link.natural(t[span]) if p.size else float(p.link.natural(t[span])[0]) for p, span in own.spans()}
+
+
+def trials(case, participants=6, trials=60, seed=1, **design):
+    own, (name, options) = family(case), VARIANTS[case]
+    truth = values(own, centre(own) + 0.4)
+    return bm.simulate(name, truth, participants=participants, trials=trials, sd=0.25, seed=seed, **design, **options)
+
+
+def model(case, frame, **more):
+    name, options = VARIANTS[case]
+    return bm.Model(frame, family=name, **options | more)
+
+
+def recognition(participants=12, trials=60, seed=1, **design):
+    """Old-new trials from the one-parameter two-high-threshold model, as the cheapest data to fit."""
+    truth = design.pop("truth", {"Dn": 0.5, "g": 0.5})
+    return bm.simulate(
+        "mpt", truth, participants=participants, trials=trials, seed=seed, **{"sd": 0.3} | design, **TWO_HT
+    )
+
+
+TWO_HT = {"equations": "2ht", "restrict": "Dn=Do"}
