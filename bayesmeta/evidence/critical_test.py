@@ -20,8 +20,11 @@ if TYPE_CHECKING:
 
 _SCALES = (0.25, 0.5, 1, 2, 4)
 _VERDICTS = {
-    "sdt": "The data favour signal detection theory (SDT): errors are less extreme for strong items than for weak ones.",
-    "2ht": "The data favour two-high-threshold theory (2HT): errors look alike for weak and strong items.",
+    "sdt": "The data favour signal detection theory (SDT): errors are less extreme for strong than for weak items.",
+    "2ht": (
+        "The data favour two-high-threshold theory (2HT): errors look alike for weak and strong items. That counts"
+        " against effects of the size that Gaussian SDT predicts, and less against the small ones of Gumbel evidence."
+    ),
     "inconclusive": "The data do not decide between signal detection (SDT) and two-high-threshold theory (2HT).",
     "opposite": "Errors are more extreme for strong items than for weak ones, which contradicts both SDT and 2HT.",
 }
@@ -70,9 +73,10 @@ def critical_evidence(family: WeakAndStrong, fit: "Fit") -> Finding:
     if not len(region.offset):
         return found
     paper, curve = encompassing_bayes_factor(fit, region, complement=False, rungs=RUNGS, progress=fit.progress)
+    doubt = "" if paper["reliable"] else ", which is unreliable"
     sentence = (
         f"Kellen and Klauer's Equation 4, for every group delta above {family.epsilon:g}, gives a log Bayes factor of "
-        f"{stated(paper['log_bf'], paper['mcse'], paper['bound'])}{'' if paper['reliable'] else ', which is unreliable'}."
+        f"{stated(paper['log_bf'], paper['mcse'], paper['bound'])}{doubt}."
     )
     if paper["log_bf"] > 0 and found.verdict != "2ht":
         sentence += (
@@ -80,7 +84,10 @@ def critical_evidence(family: WeakAndStrong, fit: "Fit") -> Finding:
             " to be far larger than SDT predicts, so a small real effect counts for 2HT."
         )
     elif paper["log_bf"] < 0 and found.verdict == "2ht":
-        sentence += f" That leans toward SDT and the verdict does not, because it counts any delta below {family.epsilon:g} against 2HT."
+        sentence += (
+            " That leans toward SDT and the verdict does not, because Equation 4 counts any delta below"
+            f" {family.epsilon:g} against 2HT."
+        )
     names = {"log_bf": "log_bf_equation_4", "mcse": "log_bf_equation_4_mcse"}
     values = dict(found.values) | {names.get(key, f"equation_4_{key}"): value for key, value in paper.items()}
     tables = dict(found.tables) | {"equation_4_sensitivity": curve}

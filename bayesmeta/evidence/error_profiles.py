@@ -10,6 +10,8 @@ from bayesmeta.families.strength import WeakAndStrong
 def _rank_correlation(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     from scipy.stats import spearmanr
 
+    # Differences of proportions that are equal but for rounding error must tie.
+    x, y = x.round(12), y.round(12)
     if len(x) < 3 or np.ptp(x) == 0 or np.ptp(y) == 0:
         return np.nan, np.nan
     result = spearmanr(x, y)
@@ -17,7 +19,7 @@ def _rank_correlation(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
 
 
 def describe_errors(family: WeakAndStrong, data: Dataset) -> dict[str, pd.DataFrame]:
-    """`screening` is the paper's Table 1, `conditional_errors` the points of its Figure 6, `direction` their summary."""
+    """`screening` is the paper's Table 1, `conditional_errors` its Figure 6, and `direction` their summary."""
     gain, diagnostic = family.strength_effect(data.tally)
     reached = family.errors(data.tally).cumsum(axis=-1)
     with np.errstate(all="ignore"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from bayesmeta.families.recognition_ratings import RecognitionRatings
 from bayesmeta.families.strength import WeakAndStrong
 from bayesmeta.options import check_names, option
 
+if TYPE_CHECKING:
+    from bayesmeta.results.finding import Finding
+    from bayesmeta.results.fit import Fit
+
 
 @dataclass(frozen=True, kw_only=True)
 class ConfidenceTest(WeakAndStrong, RecognitionRatings):
@@ -22,6 +26,7 @@ class ConfidenceTest(WeakAndStrong, RecognitionRatings):
 
     name = "critical-test"
     title = "critical test of SDT against 2HT"
+    if_reversed = "the scale runs the other way (set --reverse)"
 
     error_levels: int | None = option(None, "integer", "the levels of error to keep, by merging the most extreme")
 
@@ -74,16 +79,23 @@ class ConfidenceTest(WeakAndStrong, RecognitionRatings):
             "Fill it in. If these are old-new trials, give them a study of their own (--study).",
         )
 
-    def read(self, table: Table, study: str | None) -> Responses:
-        error, missing, side = np.full(len(table), -1), np.zeros(len(table), bool), self.side(table)
-        self._check_tasks(table, study, ~np.isnan(side))
+    def rated(self, table: Table, study: str | None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's level, or -1 where missing, and the number of points on its scale."""
+        level, points = np.empty((2, len(table)), int)
         for rows, scale in self._parts(table, study):
-            level, points = self.level(table.take(rows), scale), self.points(scale)
-            missing[rows] = level < 0
-            level = np.where(side[rows] == 0, points - 1 - level, level)
-            merged = points // 2 - len(self.error_names)
-            error[rows] = np.where(level < points // 2, np.maximum(level - merged, 0), -1)
-        return Responses(self.coded(table, error, missing))
+            level[rows], points[rows] = self.level(table.take(rows), scale), self.points(scale)
+        return level, points
+
+    def error_level(self, level: np.ndarray, left: np.ndarray, points: np.ndarray | int) -> np.ndarray:
+        """Ratings of studied items as levels of error, or -1 for none. `left` marks the targets on the left."""
+        level, half = np.where(left, points - 1 - level, level), points // 2
+        return np.where(level < half, np.maximum(level - half + len(self.error_names), 0), -1)
+
+    def read(self, table: Table, study: str | None) -> Responses:
+        side = self.side(table)
+        self._check_tasks(table, study, ~np.isnan(side))
+        level, points = self.rated(table, study)
+        return Responses(self.coded(table, self.error_level(level, side == 0, points), level < 0))
 
     def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
         if len(self.scales) > 1:
@@ -92,3 +104,11 @@ class ConfidenceTest(WeakAndStrong, RecognitionRatings):
         level = category % levels + self.points(scale) // 2 - levels
         columns = {self.strength: self.written_strength(category), self.rating: self.written_rating(level, scale)}
         return columns | ({self.target: self.right or "right"} if self.target else {})
+
+    def robustness(self, fit: "Fit", **options: Any) -> "Finding":
+        from bayesmeta.evidence.robustness import robustness
+
+        check_names(
+            options, ["replicates", "equation_4", "distribution", "variance", "new", "seed"], "option", "robustness"
+        )
+        return robustness(self, fit, **options)

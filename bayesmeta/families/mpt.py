@@ -81,6 +81,8 @@ class ProcessingTree(TreeFamily):
         }
 
     def bind(self, table: Table, study: str | None) -> Self:
+        if self._tree_column:
+            table.resolve(self._tree_column, "tree_column")
         return replace(self, tree_column=self._tree_column)
 
     def read(self, table: Table, study: str | None) -> Responses:

@@ -20,6 +20,7 @@ from bayesmeta.options import option
 class RankTest(WeakAndStrong):
     name = "ranking-test"
     title = "ranking test of SDT against 2HT"
+    if_reversed = "the ranks run the other way (number them from 1, for the first choice)"
 
     rank: str = option("rank", "column", "the column of the old item's rank, where 1 is judged most likely old")
 

@@ -53,7 +53,8 @@ class RecognitionRatings(Family):
         level = points - 1 - level if self.reverse else level
         if not scale.levels:
             return round(scale.low) + level
-        return np.round(
-            scale.low + (scale.high - scale.low) * (level + 0.5) / points,
-            0 if scale.high - scale.low >= points - 1 else 6,
-        )
+        span = scale.high - scale.low
+        whole = span >= points - 1 and scale.low % 1 == scale.high % 1 == 0
+        middle = scale.low + span * (level + 0.5) / points
+        # Halves go down, because a bin holds its lower edge.
+        return np.ceil(middle - 0.5 - 1e-9).astype(int) if whole else middle.round(6)

@@ -9,7 +9,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -70,6 +70,8 @@ class WeakAndStrong(Family):
     citation = CITATION
     kernel = tree_kernel
     pools_studies = True
+    #: What it means for the responses to run the wrong way, and the remedy.
+    if_reversed: ClassVar[str]
 
     strength: str = option("strength", "column", "the column that says how strongly an item was studied")
     weak: str = option("weak", "text", "the label of weak items")
@@ -130,11 +132,15 @@ class WeakAndStrong(Family):
             raise InputError(f"weak and strong are both {self.weak!r}. Give them different labels.")
         return weak, strong
 
-    def coded(self, table: Table, error: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """Categories from each row's error level, which is -1 if it is no error."""
-        (weak, strong), levels = self.studied(table), len(self.error_names)
+    def category_of(self, weak: np.ndarray, strong: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """Categories from masks of the weak and the strong items, and error levels that are -1 for no error."""
+        levels = len(self.error_names)
         category = np.where(error >= 0, strong * levels + error, 2 * levels + strong)
-        category[~weak & ~strong] = 2 * levels + 2
+        return np.where(weak | strong, category, 2 * levels + 2)
+
+    def coded(self, table: Table, error: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """Each row's category, or -1 where its response or strength is missing."""
+        category = self.category_of(*self.studied(table), error)
         return np.where(missing | (table.labels(self.strength).codes < 0), -1, category)
 
     def written_strength(self, category: np.ndarray) -> np.ndarray:
@@ -142,7 +148,7 @@ class WeakAndStrong(Family):
 
     def errors(self, tally: np.ndarray) -> np.ndarray:
         """errors[row, weak or strong, level]."""
-        return tally[:, : len(self.categories)].reshape(len(tally), 2, -1)
+        return tally[:, : len(self.categories)].reshape(len(tally), 2, len(self.error_names))
 
     def strength_effect(self, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The strong hit rate less the weak, and whether that is significantly above zero."""
@@ -167,7 +173,7 @@ class WeakAndStrong(Family):
             return None
         return (
             f"Column {self.strength!r}: most participants do worse on {self.strong!r} items than on {self.weak!r} "
-            "ones. Either the labels are swapped (set --weak and --strong) or the responses are reversed."
+            f"ones. Either the labels are swapped (set --weak and --strong) or {self.if_reversed}."
         )
 
     def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:

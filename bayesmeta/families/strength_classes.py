@@ -107,7 +107,9 @@ class StrengthClasses(RecognitionRatings):
             self.strength: np.array([*self.studied, str(self.new)])[k],
             self.rating: self.written_rating(level, self.declared),
         }
-        return columns | ({self.target: np.array(["", self.right or "right", "left"])[side]} if self.target else {})
+        right = "right" if self.right is None else str(self.right)
+        labels = np.array(["", right, "right" if right.casefold() == "left" else "left"])
+        return columns | ({self.target: labels[side]} if self.target else {})
 
     def suspicion(self, data: "Dataset") -> str | None:
         counts = data.tally[:, : len(self.categories)].reshape(len(data.tally), -1, self.n_levels)

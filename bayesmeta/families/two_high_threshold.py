@@ -58,6 +58,11 @@ class TwoThresholds(TreeFamily, StrengthClasses):
             lines += [f"t{index} r{rating} {branch}" for rating, branch in sorted(branches)]
         return build_tree("\n".join(lines) + "\n", [*self.restrict, *self._tied])
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        tied = (f"One class of studied items cannot identify two thresholds, so {tie}." for tie in self._tied)
+        return (*super().notes, *tied)
+
     def meaning(self, name: str) -> str:
         state, _, step = name.rpartition("_")
         if state in _STATES:
