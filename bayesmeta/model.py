@@ -60,12 +60,8 @@ class Model:
             raise InputError("Name the family, as in Model(data, family='bim'), or use a class such as BIM.")
         reading = Reading(**{name: options.pop(name) for name in options_of(Reading) if name in options})
         table, spec, added = load(data, reading, Spec.from_options(kind, options))
-        notes = []
-        if reading.where:
-            kept, unsure = len(np.unique(table.position)), len(np.unique(table.position[table.undecided]))
-            notes.append(f"The condition {reading.where!r} keeps {kept:,} of {table.n_read:,} rows.")
-            notes += [f"In {unsure:,} of those, a number that it tests is missing."] * bool(unsure)
-        self._build(table, spec, tuple(added), tuple(notes), spec.check_coding)
+        kept = f"The condition {reading.where!r} keeps {len(np.unique(table.position)):,} of {table.n_read:,} rows."
+        self._build(table, spec, tuple(added), (kept,) if reading.where else (), spec.check_coding)
 
     @classmethod
     def restore(cls, table: Table, spec: Spec, covariates: tuple[str, ...], notes: tuple[str, ...]) -> Self:

@@ -197,6 +197,12 @@ def build_dataset(table: Table, family: "Family", roles: "Roles") -> Dataset:
     family.check_counts(table, category, trials)
     modelled, known = len(family.categories), len(family.categories) + len(family.unmodelled)
     present = category >= 0
+    if len(unsure := np.flatnonzero(table.undecided & present & (trials > 0))):
+        raise InputError(
+            f"The condition in where (--where) tests a number that is missing on {listed(map(table.place, unsure[:5]))}"
+            f" ({len(unsure):,} rows in all). Say what to do with them: add 'and COLUMN is not missing' to leave them "
+            "out, or 'or COLUMN is missing' to fit them."
+        )
     ids = _ids(table, roles, present)
     row_person, first = group_rows([ids[key] for key in reversed(ids.columns)], len(table))
     if len(first) > MAX_PARTICIPANTS:

@@ -149,6 +149,7 @@ def test_missing_trials_are_counted_for_each_participant():
         ({}, {"within": "block", "between": "block"}, "two roles"),
         ({"count": lambda own: own.index % 20 + 1}, {}, "may not hold frequencies"),
         ({"block": lambda own: own["block"].where(own.index != 4)}, {"within": "block"}, "(?s)'block'.*no value here"),
+        ({"age": lambda own: own.index.where(own.index != 4)}, {"where": "age > 2"}, "is not missing' to leave"),
         ({}, {"scale": None}, "Declare the lowest and highest"),
         ({}, {"shared": "pexp"}, "no parameter 'pexp'. Choose from p_exp"),
         ({}, {"fixed": {"rho": 2}}, "rho .* cannot be 2"),

@@ -14,15 +14,15 @@ import bayesmeta as bm
 from bayesmeta.hierarchy.formula import parse_formula
 
 
-def crossed(case, parameter, people, items):
-    """Each person sees each item once. In truth: 0.4 for condition b, -0.02 per year, and an item SD of 0.4."""
+def crossed(case, parameter, people, items, repeats=1):
+    """Each person sees each item. In truth: 0.4 for condition b, -0.02 per year, and an item SD of 0.4."""
     family, rng = examples.family(case), np.random.default_rng(4)
     person, item = np.divmod(np.arange(people * items), items)
     age, effect, condition = rng.uniform(20, 70, people), rng.normal(0, 0.4, items), (person + item) % 2
     effect *= 0.4 / effect.std(ddof=1)
     t = examples.centre(family) + rng.normal(0, 0.25, (people, len(family.elements)))[person]
     t[:, family.elements.index(parameter)] += 0.4 * condition - 0.02 * (age[person] - 45) + effect[item]
-    trials = np.eye(len(family.trees), dtype=int)[rng.integers(len(family.trees), size=len(t))]
+    trials = repeats * np.eye(len(family.trees), dtype=int)[rng.integers(len(family.trees), size=len(t))]
     units = pd.DataFrame(
         {"participant": person, "item": item, "condition": np.array(["a", "b"])[condition], "age": age[person]}
     )
@@ -30,15 +30,15 @@ def crossed(case, parameter, people, items):
 
 
 @pytest.mark.parametrize(
-    ("case", "parameter", "people", "items"),
+    ("case", "parameter", "people", "items", "repeats"),
     [
-        ("mpt", "b", 36, 30),
-        pytest.param("bim-continuous", "m_conf", 60, 40, marks=pytest.mark.study),
-        pytest.param("mpt", "b", 60, 40, marks=pytest.mark.study),
+        ("mpt", "b", 16, 12, 20),
+        pytest.param("bim-continuous", "m_conf", 60, 40, 1, marks=pytest.mark.study),
+        pytest.param("mpt", "b", 60, 40, 1, marks=pytest.mark.study),
     ],
 )
-def test_a_crossed_design_recovers_its_effects_and_item_sd(case, parameter, people, items):
-    frame, effect = crossed(case, parameter, people, items)
+def test_a_crossed_design_recovers_its_effects_and_item_sd(case, parameter, people, items, repeats):
+    frame, effect = crossed(case, parameter, people, items, repeats)
     formulas = {parameter: "condition * age + (1 | item)"}
     fit = examples.model(case, frame, formulas=formulas).fit(seed=1)
     effects = fit.effects().query("parameter == @parameter").set_index("term")

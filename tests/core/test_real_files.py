@@ -43,9 +43,8 @@ def test_the_confidence_database_needs_no_column_names(shared):
     fit = bm.MetaD(shared / "data/files/confidence_database_hu_2017.csv", scale=(1, 6)).fit(seed=1)
     alone = fit.model.fit_ml()
     assert fit.converged and len(alone) == 35
-    assert fit.summary().set_index("parameter").loc["d_prime", "mean"] == pytest.approx(
-        alone["d_prime"].mean(), abs=0.05
-    )
+    group = fit.summary().set_index("parameter").loc[["d_prime", "criterion", "m_ratio"]]
+    assert alone[group.index].mean().between(group["lower"], group["upper"]).all()
 
 
 def test_study_2_experiment_2_matches_an_independent_fit(shared):
