@@ -1,4 +1,8 @@
-"""Maximum likelihood, participant by participant."""
+"""Maximum likelihood, participant by participant.
+
+With few trials the maximum is often no single point. Where the likelihood keeps rising toward a bound, the
+estimate is put on that bound and flagged. Where many values fit equally well, none is reported.
+"""
 
 from typing import NamedTuple
 
@@ -8,18 +12,22 @@ from scipy.special import ndtri, stdtrit
 
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.errors import InputError
+from bayesmeta.families.base import Family
 from bayesmeta.hierarchy.design import Design
 from bayesmeta.inference.threads import in_threads
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.optimiser import Problems, maximise
 
 _BATCH = 16
-# A value is undetermined if moving it far changes the log-likelihood by less than this.
-_FLAT = 1e-6
+# Log-likelihoods this close are equal, and values this far apart on the link scale differ.
+_TIE, _APART = 1e-6, 0.05
+# A value whose standard error on the link scale is larger than this may lie on a ridge.
+_VAGUE = 30.0
+_STEP = 1e-7
 
 
 class Maximum(NamedTuple):
-    """By unit: t[unit, element], whether each is at a bound or makes no difference, and the log-likelihood."""
+    """By unit: t[unit, element], whether each is at a bound or undetermined, and the log-likelihood."""
 
     t: np.ndarray
     at_bound: np.ndarray
@@ -27,8 +35,8 @@ class Maximum(NamedTuple):
     log_likelihood: np.ndarray
 
 
-def _by_unit(design: Design, data: Observations, t: np.ndarray) -> np.ndarray:
-    return np.bincount(data.unit, design.spec.family.evaluate(data, t)[0] * data.trials, len(t))
+def _by_unit(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
+    return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))
 
 
 def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:
@@ -38,60 +46,171 @@ def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:
     return centre + spread * np.vstack([np.zeros(len(centre)), ndtri((strata + 0.5) / max(count - 1, 1))])
 
 
-def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum:
+def _problems(design: Design, data: Dataset) -> Problems:
+    """A problem per unit, or per participant if their cells share a value."""
     family, linear = design.spec.family, design.patterns
+    observations, given = family.for_ml(data.observations)
+    slot, held = linear.slot[design.pattern], linear.offset[design.pattern]
+    owner = data.person[:, None] * (len(design.slots) + 1) + slot
+    alone = np.array([len(np.unique(column)) == len(column) for column in owner.T]) | (slot < 0).all(axis=0)
+
+    # The given values are estimates only together: if one is shared or fixed, the others are searched too.
+    spans = {parameter.name: span for parameter, span in family.spans() if parameter.name in given}
+    if all(alone[span].all() and (slot[:, span] >= 0).all() for span in spans.values()):
+        for name, span in spans.items():
+            held[:, span], slot[:, span] = family.linear(name, given[name]), -1
+
+    first_unit = np.arange(len(slot) + 1) if alone.all() else data.first_unit
+    slot = np.where(slot >= 0, np.arange(slot.shape[1]), -1) if alone.all() else slot
+    slot = np.unique(np.append(-1, slot), return_inverse=True)[1][1:].reshape(slot.shape) - 1
+    return Problems(family.kernel.address, family.constants, observations, first_unit, slot, held)
+
+
+class _Search:
+    """The best x[problem, slot] so far, and the mask of those that are undetermined."""
+
+    def __init__(self, family: Family, problems: Problems) -> None:
+        self.family, self.problems, self.searched = family, problems, problems.slot >= 0
+        self.x = np.zeros((len(problems.first_unit) - 1, problems.slot.max() + 1))
+        self.flat = np.zeros(self.x.shape, bool)
+        self.problem = np.repeat(np.arange(len(self.x)), np.diff(problems.first_unit))
+        self.element = np.zeros(self.x.shape[1], int)
+        self.element[problems.slot[self.searched]] = np.nonzero(self.searched)[1]
+        facts = [
+            (*parameter.search_range, centre, parameter.prior[1])
+            for parameter in family.parameters
+            for centre in np.broadcast_to(parameter.prior[0], len(parameter.elements))
+        ]
+        self.low, self.high, self.centre, self.spread = np.array(facts, float)[self.element].T.copy()
+
+    def by_unit(self, values: np.ndarray, otherwise: np.ndarray | bool) -> np.ndarray:
+        """values[problem, slot] as [unit, element]."""
+        padded = np.pad(values, ((0, 0), (0, 1)))
+        return np.where(self.searched, padded[self.problem[:, None], self.problems.slot], otherwise)
+
+    def by_slot(self, values: np.ndarray) -> np.ndarray:
+        """values[unit, element] summed to [problem, slot]."""
+        place = (self.problem[:, None] * self.x.shape[1] + self.problems.slot)[self.searched]
+        return np.bincount(place, values[self.searched], self.x.size).reshape(self.x.shape)
+
+    @property
+    def t(self) -> np.ndarray:
+        return self.by_unit(self.x, self.problems.held)
+
+    @property
+    def at_bound(self) -> np.ndarray:
+        return (self.x <= self.low) | (self.x >= self.high)
+
+    def climb(self, starts: int) -> tuple[np.ndarray, np.ndarray]:
+        """Keep the best of several starts. Returns its values, and a mask of where equally good ones differ."""
+        points = np.clip(_starts(self.centre, self.spread, starts), self.low, self.high)
+        points, values = np.tile(points, (len(self.x), 1, 1)), np.empty((len(self.x), starts))
+
+        def solve(first: int) -> None:
+            batch = slice(first, first + _BATCH)
+            maximise(self.problems, first, points[batch], self.low, self.high, values[batch])
+
+        in_threads(solve, range(0, len(points), _BATCH))
+        values = np.where(np.isnan(values), -np.inf, values)
+        self.x, best = points[np.arange(len(points)), values.argmax(axis=1)], values.max(axis=1)
+        tied = values >= best[:, None] - _TIE
+        return best, (tied[..., None] & (np.abs(points - self.x[:, None]) > _APART)).any(axis=1)
+
+    def probe(self, chosen: np.ndarray) -> None:
+        """Move each value of these problems alone, to a bound if that is free. If any move is, it is undetermined."""
+        units = np.flatnonzero(chosen[self.problem])
+        data, loss = self.problems.data.take(units), np.zeros(self.searched.shape)
+        reached = _by_unit(self.family, data, self.t[units])
+
+        def costless(own: np.ndarray, to: np.ndarray) -> np.ndarray:
+            t = self.by_unit(np.where(own, to, self.x), self.problems.held)
+            loss[units] = (reached - _by_unit(self.family, data, t[units]))[:, None]
+            return chosen[:, None] & own & (self.by_slot(loss) < _TIE)
+
+        for element in np.unique(self.element):
+            own = self.element == element
+            down, up = costless(own, self.low), costless(own, self.high)
+            if (down & up).any():
+                self.flat |= down & up & costless(own, self.centre)
+            if (moved := (down != up) & ~self.at_bound).any():
+                self.x = np.where(moved, np.where(down, self.low, self.high), self.x)
+                reached = _by_unit(self.family, data, self.t[units])
+
+    def vague(self) -> np.ndarray:
+        """A mask of the values within bounds that the curvature hardly confines, when they all move together."""
+
+        def gradient(shift: np.ndarray) -> np.ndarray:
+            t = self.by_unit(self.x + shift, self.problems.held)
+            return self.by_slot(self.family.evaluate(self.problems.data, t)[1])
+
+        free, identity = ~self.at_bound, np.eye(len(self.element))
+        here, curvature = gradient(np.zeros(1)), np.empty((len(self.x), *identity.shape))
+        for slot, step in enumerate(_STEP * identity):
+            curvature[:, slot] = (here - gradient(step)) / _STEP
+        values, vectors = np.linalg.eigh(np.where(free[:, None] & free[..., None], np.nan_to_num(curvature), identity))
+        return free & ((vectors**2 / np.maximum(values, 1e-9)[:, None]).sum(axis=-1) > _VAGUE**2)
+
+    def follow_ridge(self, problem: int, best: float, loose: np.ndarray) -> bool:
+        """Pick a point on a ridge, by refitting with one loose value after another held. Returns whether it did.
+
+        A value known to be undetermined is held at its prior mean, and any other at the one bound that it can reach.
+        """
+        flat, value, picked = self.flat[problem], np.empty((1, 1)), False
+        held = self.at_bound[problem] & ~flat
+        for slot in [*np.flatnonzero(loose & flat), *np.flatnonzero(loose & ~flat)]:
+            trying, ends = held | (np.arange(len(held)) == slot), []
+            for target in [self.centre[slot]] if flat[slot] else [self.low[slot], self.high[slot]]:
+                point = self.x[problem].copy()
+                point[slot] = target
+                low, high = np.where(trying, point, self.low), np.where(trying, point, self.high)
+                maximise(self.problems, problem, point.reshape(1, 1, -1), low, high, value)
+                ends += [point] * bool(value[0, 0] > best - _TIE)
+            flat[slot] |= len(ends) == 2
+            if len(ends) == 1:
+                self.x[problem], held, picked = ends[0], trying, True
+        return picked
+
+
+def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum:
+    """The highest point found from `starts` starting points, by default the family's number."""
     if data.roles.covariates or data.roles.items:
         raise InputError(
             "Maximum likelihood fits each participant's cells, and takes no covariates or items. Use fit()."
         )
-    observations, given = family.for_ml(data.observations)
-    slot, held = linear.slot[design.pattern], linear.offset[design.pattern]
-    bounds = np.array([rule.parameter.search_range for rule in design.rules for _ in rule.parameter.elements])
-    means = np.concatenate([np.broadcast_to(p.prior[0], len(p.elements)) for p in family.parameters])
-    spreads = np.array([p.prior[1] for p in family.parameters for _ in p.elements])
-    owner = data.person[:, None] * (len(design.slots) + 1) + slot
-    alone = np.array([len(np.unique(column)) == len(column) for column in owner.T]) | (slot < 0).all(axis=0)
-    for parameter, span in family.spans():
-        if parameter.name in given and alone[span].all() and (slot[:, span] >= 0).all():
-            held[:, span], slot[:, span] = family.linear(parameter.name, given[parameter.name]), -1
+    if starts is not None and not (isinstance(starts, int | np.integer) and starts > 0):
+        raise InputError(f"starts is a number of starting points, 1 or more, not {starts!r}.")
+    family = design.spec.family
+    search = _Search(family, _problems(design, data))
+    best, differing = search.climb(starts or family.ml_starts)
+    doubtful = differing | search.vague()
+    search.probe((doubtful | search.at_bound).any(axis=1))
 
-    # Units are separate problems unless a participant's cells share a value.
-    if alone.all():
-        first_unit, slot = np.arange(len(slot) + 1), np.where(slot >= 0, np.arange(slot.shape[1]), -1)
-    else:
-        first_unit = data.first_unit
-    used, where = np.unique(np.append(-1, slot), return_inverse=True)
-    slot, element = where[1:].reshape(slot.shape) - 1, np.zeros(len(used), int)
-    element[slot + 1] = np.arange(slot.shape[1])
-    low, high = bounds[element[1:]].T.copy()
-    points = np.clip(_starts(means[element[1:]], spreads[element[1:]], starts or family.ml_starts), low, high)
-    points, values = np.tile(points, (len(first_unit) - 1, 1, 1)), np.empty((len(first_unit) - 1, len(points)))
-    problems = Problems(family.kernel.address, family.constants, observations, first_unit, slot, held)
+    # A shared value is determined if any of the cells that share it says something of it.
+    masks, none = family.undetermined(data.observations), np.zeros(len(data.person), bool)
+    silent = np.column_stack([masks.get(name, none) for name in family.elements])
+    coupled = doubtful & ~search.flat
+    search.flat |= search.by_slot(~silent) == 0
+    loose = coupled & ~search.flat & ~search.at_bound
+    for problem in np.flatnonzero(loose.any(axis=1)):
+        movable = loose[problem] | (coupled[problem] & search.flat[problem])
+        if not search.follow_ridge(int(problem), best[problem], movable):
+            search.flat[problem] |= loose[problem] & differing[problem]
 
-    def solve(first: int) -> None:
-        maximise(problems, first, points[first : first + _BATCH], low, high, values[first : first + _BATCH])
-
-    in_threads(solve, range(0, len(points), _BATCH))
-    problem = np.repeat(np.arange(len(points)), np.diff(first_unit))
-    best = np.pad(points[np.arange(len(points)), np.nan_to_num(values, nan=-np.inf).argmax(axis=1)], ((0, 0), (0, 1)))
-    t = np.where(slot >= 0, best[problem[:, None], slot], held)
-
-    reached, flat = _by_unit(design, observations, t), slot >= 0
-    for p in range(t.shape[1]):
-        for shift in (-1, 1):
-            moved = np.where(np.arange(t.shape[1]) == p, means + shift * spreads, t)
-            change = np.abs(_by_unit(design, observations, moved) - reached)
-            flat[:, p] &= pd.Series(change).groupby(owner[:, p]).transform("sum").to_numpy() < _FLAT
-    at_bound = (slot >= 0) & ~flat & ((t <= bounds[:, 0] + 1e-6) | (t >= bounds[:, 1] - 1e-6))
-    return Maximum(t, at_bound, flat, _by_unit(design, data.observations, t))
+    flat = search.by_unit(search.flat, silent & (design.patterns.slot[design.pattern] >= 0))
+    at_bound = search.by_unit(search.at_bound, False) & ~flat
+    return Maximum(search.t, at_bound, flat, _by_unit(family, data.observations, search.t))
 
 
 def maximum_likelihood_table(design: Design, data: Dataset, starts: int | None = None) -> pd.DataFrame:
     """A row per participant and cell, empty where the data cannot determine a value."""
     family, found = design.spec.family, maximum(design, data, starts)
-    values = family.natural(np.where(found.flat, np.nan, found.t))
+    with np.errstate(invalid="ignore"):
+        values = family.natural(np.where(found.flat, np.nan, found.t))
+    derived = {
+        name: mask for name, mask in family.undetermined(data.observations).items() if name not in family.elements
+    }
     fixed = {element for rule in design.rules if rule.fixed is not None for element in rule.parameter.elements}
-    for name, mask in (family.undetermined(data.observations) | family.undefined(data.observations)).items():
+    for name, mask in (derived | family.undefined(data.observations)).items():
         if name not in fixed:
             values[name] = np.where(mask, np.nan, values[name])
     flagged = [(name, found.at_bound[:, p] & ~np.isnan(values[name])) for p, name in enumerate(family.elements)]
