@@ -54,9 +54,14 @@ class MetaD(Model):
         Each runs from "S1" with the highest confidence down to the lowest, then "S2" from the lowest up.
         `design` may give each row's participant and factors.
         """
-        first, second = np.atleast_2d(nR_S1), np.atleast_2d(nR_S2)
-        if first.shape != second.shape or first.ndim != 2 or first.shape[1] % 2:
-            raise InputError(f"nR_S1 and nR_S2 need the same even length, not shapes {first.shape} and {second.shape}.")
+        try:
+            first, second = np.array([np.atleast_2d(nR_S1), np.atleast_2d(nR_S2)], float)
+        except ValueError:
+            raise InputError("nR_S1 and nR_S2 must hold numbers, in as many rows of the same length.") from None
+        if first.ndim != 2 or first.shape[1] % 2 or first.shape[1] < 4:
+            raise InputError(f"nR_S1 and nR_S2 need an even length of 4 or more, in rows; not the shape {first.shape}.")
+        if np.any(np.hstack([first, second]) % 1 > 0):
+            raise InputError("nR_S1 and nR_S2 hold fractions. Give the counts unpadded, and set padding=True.")
         rows = pd.DataFrame({"participant": np.arange(1, len(first) + 1)}) if design is None else design
         if len(rows) != len(first):
             raise InputError(f"design has {len(rows)} rows, but there are {len(first)} pairs of count vectors.")
@@ -67,7 +72,8 @@ class MetaD(Model):
             "confidence": np.tile(np.append(levels[::-1], levels), 2),
         }
         long = rows.merge(pd.DataFrame(cells), how="cross").assign(count=np.hstack([first, second]).ravel())
-        return cls(long, **{"scale": (1, len(levels)), "count": "count"} | options)
+        options = {"scale": (1, len(levels)), "count": "count"} | options
+        return cls(long, **options)
 
     def to_counts(self) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
         """nR_S1 and nR_S2, with a row per participant and cell, and the labels of those rows."""

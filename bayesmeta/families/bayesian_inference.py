@@ -51,13 +51,17 @@ class BayesianInference(Rated):
         ends = "Ratings at the ends are censored." if self.censored else "Ratings at the ends are not censored."
         return (*super().notes, ends) if self.is_continuous else super().notes
 
+    def reported(
+        self, outcome: np.ndarray, predicted: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each simulated trial's category and value, from its outcome and predicted confidence."""
+        if self.is_continuous:
+            return outcome, np.clip(rng.normal(predicted, NOISE), 0, 1)
+        level = np.minimum((predicted * self.n_levels).astype(int), self.n_levels - 1)
+        return outcome * self.n_levels + level, np.zeros(len(outcome))
+
     def report(
         self, units: int, unit: np.ndarray, outcome: np.ndarray, predicted: np.ndarray, rng: np.random.Generator
     ) -> Observations:
-        """Observations from each simulated trial's outcome and predicted confidence."""
-        if self.is_continuous:
-            category, value = outcome, np.clip(rng.normal(predicted, NOISE), 0, 1)
-        else:
-            level = np.minimum((predicted * self.n_levels).astype(int), self.n_levels - 1)
-            category, value = outcome * self.n_levels + level, np.zeros(len(unit))
-        return gather(units, unit, category, value, np.ones(len(unit)))[0]
+        """Those trials as observations."""
+        return gather(units, unit, *self.reported(outcome, predicted, rng), np.ones(len(unit)))[0]

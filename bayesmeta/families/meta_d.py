@@ -108,10 +108,13 @@ class MetaSensitivity(TwoChoice):
         return super().for_ml(padded)
 
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
-        unknown = self.one_rating(data) | self.undefined(data)[f"m_ratio{self._suffixes[0]}"]
-        return super().undetermined(data) | {
-            name + end: unknown for name in ("m_ratio", "meta_d") for end in self._suffixes
-        }
+        """A response bears on the M-ratio only if it is sometimes right, sometimes wrong, and variously rated."""
+        used = to_counts(data, len(self.categories)).reshape(-1, 2, 2, self.n_levels) > 0
+        telling = used.any(axis=3).all(axis=1) & (used.any(axis=1).sum(axis=2) > 1)
+        by_ratio = telling.T if self.response_specific else [telling.any(axis=1)]
+        undefined = self.undefined(data)
+        ratios = {name: chance | ~told for (name, chance), told in zip(undefined.items(), by_ratio, strict=True)}
+        return super().undetermined(data) | ratios
 
     def undefined(self, data: Observations) -> dict[str, np.ndarray]:
         """Where the hit rate equals the false-alarm rate, d′ is zero, and there is no ratio to it."""

@@ -51,6 +51,13 @@ class Rated(Family):
         if self.levels and self.continuous:
             raise InputError("levels makes the ratings discrete, so continuous cannot be set with it.")
         declared_scale(self.scale, self.levels)
+        if (self.is_continuous and not self.takes_continuous) or not (self.is_continuous or self.levels or self.points):
+            raise self._needs_bins()
+        if not self.is_continuous and self.n_levels < self.fewest_levels:
+            raise InputError(f"The {self.title} needs {self.fewest_levels} or more levels, not {self.n_levels}.")
+
+    def _needs_bins(self) -> InputError:
+        return InputError(f"Column {self.confidence!r} holds continuous ratings. Cut them into bins: --levels 7.")
 
     @property
     def declared(self) -> Scale:
@@ -58,14 +65,15 @@ class Rated(Family):
 
     @property
     def points(self) -> int:
-        """The number of confidence values on the scale, if it is discrete."""
-        return round(self.declared.high - self.declared.low) + 1
+        """The number of confidence values on the scale, or 0 if it is too wide or has fractional ends."""
+        low, high = self.declared.low, self.declared.high
+        return 0 if high - low > 20 or low % 1 or high % 1 else round(high - low) + 1
 
     @property
     def is_continuous(self) -> bool:
         if self.continuous is not None:
             return self.continuous
-        return not self.levels and not (self.fewest_levels if self.takes_continuous else 0) <= self.points <= 21
+        return not self.levels and self.points < (self.fewest_levels if self.takes_continuous else 1)
 
     @property
     def n_levels(self) -> int:
@@ -77,12 +85,9 @@ class Rated(Family):
 
     def bind(self, table: Table, study: str | None) -> Self:
         found = self.ratings(table).n_levels
-        if found is None and (self.continuous is False or not self.takes_continuous):
-            raise InputError(f"Column {self.confidence!r} holds continuous ratings. Cut them into bins: --levels 7.")
-        bound = replace(self, continuous=found is None or bool(self.continuous and self.takes_continuous))
-        if not bound.is_continuous and bound.n_levels < self.fewest_levels:
-            raise InputError(f"The {self.title} needs {self.fewest_levels} or more levels, not {bound.n_levels}.")
-        return bound
+        if found is None and self.continuous is False:
+            raise self._needs_bins()
+        return replace(self, continuous=found is None or bool(self.continuous))
 
     @property
     def categories(self) -> tuple[Category, ...]:
@@ -113,11 +118,30 @@ class Rated(Family):
         level = category % self.n_levels
         return (level + 0.5) / self.n_levels if self.levels else level / (self.n_levels - 1)
 
+    def on_scale(self, unit: np.ndarray) -> np.ndarray:
+        """Confidence on 0-1 in the scale's own units, higher being surer."""
+        return self.declared.low + (self.declared.high - self.declared.low) * unit
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every level can be written as a whole number."""
+        return not self.is_continuous and self.n_levels <= self.points
+
+    def writable(self, unit: np.ndarray) -> np.ndarray:
+        """Confidence on 0-1 at the nearest point of a whole scale. A tie goes down, as a bin holds its lower edge."""
+        return np.ceil(unit * (self.points - 1) - 0.5 - 1e-9) / (self.points - 1) if self.is_whole else unit
+
     def written_confidence(self, category: np.ndarray, value: np.ndarray) -> np.ndarray:
-        unit, scale = self.unit_confidence(category, value), self.declared
-        rating = scale.low + (scale.high - scale.low) * (1 - unit if self.reverse else unit)
-        whole = not self.is_continuous and self.n_levels <= self.points <= 21 and scale.low % 1 == 0
-        return np.round(rating).astype(int) if whole else rating
+        unit = self.unit_confidence(category, value)
+        rating = self.on_scale(self.writable(1 - unit if self.reverse else unit))
+        return np.round(rating).astype(int) if self.is_whole else rating
+
+    @property
+    def reversal(self) -> str:
+        """The remedy for a scale that runs the wrong way."""
+        if self.reverse:
+            return "If high ratings mean high confidence, leave out reverse (--reverse)."
+        return "If low ratings mean high confidence, set reverse (--reverse)."
 
     def is_correct(self, data: Observations) -> np.ndarray:
         return np.array(list(self.outcomes.values()))[data.category // self.n_levels]
@@ -132,7 +156,7 @@ class Rated(Family):
             return None
         return (
             f"Column {self.confidence!r}: most participants are more confident when they are wrong, so the scale or "
-            "the coding of the answers looks reversed. If low ratings mean high confidence, set reverse (--reverse)."
+            f"the coding of the answers looks reversed. {self.reversal}"
         )
 
     def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:

@@ -104,9 +104,12 @@ class DetectionAndRetrieval(Recall):
     def check_design(self, slots: np.ndarray, names: list[str], observed: np.ndarray) -> None:
         if (self.variant == 2 or self.noise) and len(slots) < 2:
             raise InputError("SDRM2 and criterion noise compare conditions, so they need a within factor (--within).")
-        # Sharing c_m measures the shrinkage by sigma_m; sharing the criteria, that by sigma_c; sharing rho, their product.
         shared = (slots == slots[0]).all(axis=0)
-        measures = np.array([[1, 0], [1, 1], [0, self.variant == 1]])[shared[:3]]
+        stretched = self.variant == 2 and not shared[self.elements.index("beta")]
+        if stretched and not shared[2]:
+            raise InputError("SDRM2's beta needs the criteria shared across conditions. To free them, use variant 1.")
+        # Sharing c_m measures the shrinkage by sigma_m; the criteria, that by sigma_c; and rho, their product.
+        measures = np.array([[1, 0], [1, 1], [0, not stretched]])[shared[:3]]
         free = [name in self.noise and not shared[self.elements.index(name)] for name in ("sigma_m", "sigma_c")]
         if any(free) and (not len(measures) or np.linalg.matrix_rank(measures[:, free]) < sum(free)):
             raise InputError(

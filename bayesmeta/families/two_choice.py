@@ -57,11 +57,22 @@ class TwoChoice(Rated):
         if not self.bipolar:
             rating = self.written_confidence(category, value)
             return {self.stimulus: names[shown], self.response: names[said], self.confidence: rating}
-        half, unit = (self.declared.high - self.declared.low) / 2, self.unit_confidence(category, value)
-        whole = not self.is_continuous and self.n_levels <= self.points <= 10
-        distance = half - np.round((1 - unit) * (self.points - 1)) if whole else half * np.maximum(unit, 1e-6)
-        rating = self.declared.low + half + np.where((said == 1) != self.reverse, distance, -distance)
-        return {self.stimulus: names[shown], self.confidence: rating}
+        middle, unit = (self.declared.low + self.declared.high) / 2, self.unit_confidence(category, value)
+        # The middle itself stands for neither response.
+        distance = self.on_scale(np.maximum(self.writable(unit), 1e-6))
+        rating = middle + np.where((said == 1) != self.reverse, distance, -distance)
+        return {self.stimulus: names[shown], self.confidence: np.round(rating).astype(int) if self.is_whole else rating}
+
+    def on_scale(self, unit: np.ndarray) -> np.ndarray:
+        """On a bipolar scale, confidence is the distance from the middle."""
+        if not self.bipolar:
+            return super().on_scale(unit)
+        half = (self.declared.high - self.declared.low) / 2
+        return half - (1 - unit) * (self.points - 1) if self.is_whole else half * unit
+
+    @property
+    def reversal(self) -> str:
+        return "A bipolar scale must be surest at its ends. Recode it." if self.bipolar else super().reversal
 
     def decisions(self, counts: np.ndarray) -> np.ndarray:
         """counts[row, category] summed to [row, stimulus, response]."""
@@ -88,8 +99,11 @@ class TwoChoice(Rated):
     def suspicion(self, data: "Dataset") -> str | None:
         decisions = self.decisions(data.tally)
         if clearly_negative(np.trace(decisions, axis1=1, axis2=2) - decisions.sum(axis=(1, 2)) / 2):
+            answer, remedy = self.response, "Recode one of them."
+            if self.bipolar:
+                answer, remedy = self.confidence, "Change reverse (--reverse), which says that low ratings mean S2."
             return (
-                f"Columns {self.stimulus!r} and {self.confidence if self.bipolar else self.response!r}: most "
-                "participants are below chance, so the two look coded in opposite directions. Recode one of them."
+                f"Columns {self.stimulus!r} and {answer!r}: most participants are below chance, so the two look "
+                f"coded in opposite directions. {remedy}"
             )
         return super().suspicion(data)

@@ -27,16 +27,15 @@ def confidence_measures(family: Rated, data: Dataset) -> pd.DataFrame:
     exact = _pairs(counts.groupby([seen.unit, confidence]).sum())
 
     bins = _BINS if family.is_continuous else family.n_levels
-    level = np.minimum((seen.value * bins).astype(int), bins - 1) if family.is_continuous else seen.category % bins
+    level = np.digitize(seen.value + 1e-9, np.arange(1, bins) / bins) if family.is_continuous else seen.category % bins
     every = pd.MultiIndex.from_product([range(len(first)), range(bins)])
     padded = _pairs(counts.groupby([seen.unit, level]).sum().reindex(every, fill_value=0) + _PADDING)
 
-    trials, scale = np.bincount(seen.unit, seen.trials), family.declared
-    mean = np.bincount(seen.unit, seen.trials * confidence) / trials
+    trials = np.bincount(seen.unit, seen.trials)
     return data.labelled(first).assign(
         trials=trials.astype(int),
         accuracy=np.bincount(seen.unit, counts["right"]) / trials,
-        mean_confidence=scale.low + (scale.high - scale.low) * mean,
+        mean_confidence=family.on_scale(np.bincount(seen.unit, seen.trials * confidence) / trials),
         gamma=2 * exact["higher"] / (exact["all"] - exact["tied"]) - 1,
         auroc=(padded["higher"] + padded["tied"] / 2) / padded["all"],
         **family.type_1(seen),

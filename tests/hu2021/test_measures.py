@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+
+import bayesmeta as bm
+
+
+def brute_force(rating, correct, level, levels):
+    """Gamma from every pair of trials, and the trapezoid area under the padded type 2 ROC."""
+    signs = np.sign(np.subtract.outer(rating, rating)) * np.subtract.outer(correct, correct)
+    gamma = signs.sum() / np.abs(signs).sum() if signs.any() else np.nan
+    alarms, hits = (
+        np.append(0, np.cumsum(np.bincount(level[correct == own], minlength=levels)[::-1] + 0.5)) for own in (0, 1)
+    )
+    return [gamma, np.trapezoid(hits / hits[-1], alarms / alarms[-1])]
+
+
+@given(
+    st.lists(st.tuples(st.integers(1, 3), st.integers(0, 5), st.integers(0, 1)), min_size=1, max_size=50),
+    st.booleans(),
+    st.booleans(),
+)
+def test_gamma_and_auroc_match_brute_force(rows, continuous, reverse):
+    frame = pd.DataFrame(rows, columns=["participant", "rating", "correct"])
+    step = 14 if continuous else 1
+    frame["rating"] *= step
+    frame["confidence"] = 5 * step - frame["rating"] if reverse else frame["rating"]
+    counted = frame.value_counts().reset_index()
+    found = bm.BIM(counted, scale=(0, 5 * step), reverse=reverse).describe()["measures"]
+    for (_, own), row in zip(frame.groupby("participant"), found.itertuples(), strict=True):
+        rating, correct = own["rating"].to_numpy(), own["correct"].to_numpy()
+        bins = (np.minimum(rating // 10, 6), 7) if continuous else (rating, 6)
+        assert [row.gamma, row.auroc] == pytest.approx(brute_force(rating, correct, *bins), nan_ok=True)
+        assert [row.trials, row.accuracy, row.mean_confidence] == pytest.approx(
+            [len(own), correct.mean(), rating.mean()]
+        )
+
+
+def test_two_choice_measures_on_a_bipolar_scale():
+    rng = np.random.default_rng(1)
+    shown = np.arange(200) % 2
+    rating = np.digitize(rng.normal(shown), [-1, -0.3, 0.2, 0.9, 1.5]) + 1
+    frame = pd.DataFrame({"participant": 1, "stimulus": shown, "confidence": rating})
+    found = bm.MetaD(frame, scale=(1, 6), bipolar=True).describe()["measures"].iloc[0]
+    said, distance = rating > 3, np.abs(rating - 3.5)
+    alarms, hits = norm.ppf([said[shown == 0].mean(), said[shown == 1].mean()])
+    expected = brute_force(distance, (said == shown) * 1, distance.astype(int), 3)
+    expected += [hits - alarms, -(hits + alarms) / 2, distance.mean()]
+    assert found[["gamma", "auroc", "d_prime", "criterion", "mean_confidence"]].tolist() == pytest.approx(expected)
