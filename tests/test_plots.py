@@ -49,10 +49,11 @@ def of_fit(plot, case):
 
 
 def recovered(converged):
+    size = {"participants": 20, "trials": 50}
     rng, pairs = np.random.default_rng(0), list(itertools.product(LABELS[:4], ["hierarchical", "$ml$"]))
     rows = [(name, x, x + rng.normal(0, 0.1), method) for name, method in pairs for x in rng.random(20)]
-    estimates = pd.DataFrame(rows, columns=["parameter", "true", "estimate", "method"])
-    summary = pd.DataFrame(pairs, columns=["parameter", "method"]).assign(r=0.9)
+    estimates = pd.DataFrame(rows, columns=["parameter", "true", "estimate", "method"]).assign(**size)
+    summary = pd.DataFrame(pairs, columns=["parameter", "method"]).assign(r=0.9, **size)
     return bm.plots.recovery(finding(not converged, estimates=estimates, summary=summary))
 
 
@@ -143,6 +144,26 @@ def test_estimates_draw_the_summary_and_each_cells_own_participants():
     cells = list(fit.summary().query("parameter == 'd_prime'")["cell"])
     drawn = {(cells[round(y)], x) for x, y in people.get_xydata()}
     assert drawn == set(fit.participants()[["cell", "d_prime"]].itertuples(index=False, name=None))
+
+
+def test_studies_are_drawn_as_they_report_themselves():
+    truth, running = {"Dn": 0.5, "g": 0.5}, {"sd": 0.4, "replicates": 2, "workers": 1, "seed": 1}
+    study = bm.studies.recovery(
+        "mpt", truth, participants=8, trials=[20, 80], methods="ml", **running, **examples.TWO_HT
+    )
+    for trials, asked in (80, {}), (20, {"trials": 20}):
+        axes = bm.plots.recovery(study, **asked).axes[0]
+        r = np.corrcoef(*axes.lines[0].get_data())[0, 1]
+        assert r == pytest.approx(study.summary.query(f"trials == {trials}")["r"].iloc[0])
+        assert axes.texts[0].get_text() == f"ml: r = {r:.2f}"
+    with pytest.raises(bm.InputError, match="only 20, 80"):
+        bm.plots.recovery(study, trials=50)
+
+    study = bm.studies.power(
+        "ranking-test", {"theta_12": 0.6, "delta_12": 0.7}, participants=[4, 12], trials=60, **running
+    )
+    drawn = [share for axes in bm.plots.power(study).axes for share in axes.lines[0].get_ydata()]
+    assert sorted(drawn) == sorted(study.summary["share"])
 
 
 def at_least(values, levels):

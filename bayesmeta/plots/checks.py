@@ -43,7 +43,7 @@ def _placed(shares: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         )
     elif all(matches):
         outcomes, kinds, ticks = map(list, zip(*(match.groups("") for match in matches if match), strict=True))
-        meaning = kinds[0].capitalize()
+        meaning = f"{kinds[0].removesuffix(' level').capitalize()} level"
     else:
         outcomes, ticks, meaning = [""] * len(shares), list(shares["response"]), "Response"
     groups = ["\n".join(filter(None, pair)) for pair in zip(shares["tree"], outcomes, strict=True)]
@@ -67,10 +67,10 @@ def responses(source: Fit | Finding) -> Plot:
     names = [
         "\n".join(wrap(row, slot * (size + 0.6)) for row in name.splitlines()) for name, size in spans["size"].items()
     ]
-    upright = width_of(places["tick"]) > 0.9 * slot and meaning == "Response"
-    ticks = [wrap(tick, 1.2, 1) for tick in places["tick"]]
-    step = 1 if upright else int(np.ceil(width_of(ticks) / (0.9 * slot)))
-    below = 0.12 + (width_of(ticks) if upright else LINE_HEIGHT)
+    upright = meaning == "Response" and width_of(" ".join(places["tick"]).split()) > 0.9 * slot
+    ticks = [wrap(tick, 1.2, 1) if upright else wrap(tick, max(0.9 * slot, 0.2)) for tick in places["tick"]]
+    step = 1 if meaning == "Response" else int(np.ceil(width_of(ticks) / (0.9 * slot)))
+    below = 0.12 + (width_of(ticks) if upright else LINE_HEIGHT * lines_of(ticks))
     grouped = LINE_HEIGHT * lines_of(names) * any(names)
     key = {
         "Observed": line(color=INK, marker="o", linestyle=""),

@@ -1,9 +1,10 @@
 """Plots of the evidence between accounts and between models."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 
 from bayesmeta.errors import InputError
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _LOG_BF = "log_bf_2ht_over_sdt"
 _UNDECIDED = "Bayes factor within 1/3 to 3"
-_SDT_SIDE = "#D6E8F5"
+_SDT_SIDE: dict[str, Any] = {"facecolor": "#F2F8FC", "edgecolor": "#BCD7EA", "hatch": "///", "linewidth": 0}
 
 
 @styled()
@@ -32,13 +33,13 @@ def critical_test(fit: "Fit") -> Plot:
     splits = [name.removeprefix("difference_") for name in people if name.startswith("difference_")]
     deltas = curves.densities(fit)
     deltas = deltas[deltas["parameter"].isin([f"delta_{split}" for split in splits])]
-    looks = {
+    looks: dict[bool, dict[str, Any]] = {
         True: {"linestyle": "", "marker": "o", "markersize": 3.5, "color": INK, "alpha": 0.6, "markeredgewidth": 0},
         False: {"linestyle": "", "marker": "o", "markersize": 3.5, "color": COLOURS[1], "fillstyle": "none"},
     }
     key = density_key(deltas) | {"Fitted participant": line(**looks[True])}
     key |= {} if people["fitted"].all() else {"Left out by the screening": line(**looks[False])}
-    key |= {"Median of those fitted": line(color=INK, linestyle="--"), "As SDT predicts": Patch(color=_SDT_SIDE)}
+    key |= {"Median of those fitted": line(color=INK, linestyle="--"), "As SDT predicts": Patch(**_SDT_SIDE)}
     order = [(split, lower) for k in range(0, len(splits), 2) for lower in (0, 1) for split in [*splits, ""][k : k + 2]]
     order = order if len(splits) > 1 else [(splits[0], 0), (splits[0], 1)]
     titles = [split and (f"theta_{split}" if lower else f"delta_{split}") for split, lower in order]
@@ -57,7 +58,7 @@ def critical_test(fit: "Fit") -> Plot:
             draw_densities(axes, deltas, f"delta_{split}")
             axes.set(xlim=(0, 1.01), xlabel="Strong as a share of weak", ylabel="Relative density")
         else:
-            axes.axhspan(0, 1.05, color=_SDT_SIDE, linewidth=0)
+            axes.axhspan(0, 1.05, **_SDT_SIDE)
             axes.axhline(0, **REFERENCE)
             for fitted, own in people.groupby("fitted"):
                 axes.plot(own["strength_effect"], own[f"difference_{split}"], **looks[fitted])
@@ -95,7 +96,9 @@ def bayes_factor(finding: Finding) -> Plot:
                 (title, "Prior SD, times that of the model", measure, table.rename(columns={"prior_scale": "scale"}))
             )
     hollow = series(0, linestyle="", markerfacecolor="white")
-    key = {"log BF, ± 2 Monte Carlo errors": line(**series(0)), _UNDECIDED: Patch(color=BAND)}
+    decides = finding.values.get("log_bf_complement") == finding.values.get("log_bf")
+    key: dict[str, Artist] = {"log BF, ± 2 Monte Carlo errors": line(**series(0))}
+    key |= {_UNDECIDED: Patch(color=BAND)} if decides else {}
     key |= {} if all(part[3]["reliable"].all() for part in parts) else {"Unreliable": line(**hollow)}
     figure, panels = sheet(
         [part[0] for part in parts],
@@ -103,10 +106,12 @@ def bayes_factor(finding: Finding) -> Plot:
         columns=2,
         height=2,
         width=WIDTH if len(parts) > 1 else 4.6,
+        note="" if decides else "The verdict goes by the Bayes factor against the complement, which is not drawn.",
         key=key,
     )
     for axes, (_, scale, measure, curve) in zip(panels, parts, strict=True):
-        axes.axhspan(-DECISIVE, DECISIVE, color=BAND, linewidth=0)
+        if decides:
+            axes.axhspan(-DECISIVE, DECISIVE, color=BAND, linewidth=0)
         axes.axhline(0, **REFERENCE)
         x, doubtful = np.log(curve["scale"]), ~curve["reliable"].to_numpy(bool)
         axes.errorbar(x, curve["log_bf"], 2 * curve["mcse"], **series(0))
@@ -145,7 +150,8 @@ def comparison(table: pd.DataFrame) -> Plot:
     """Each model's predictive score less the best one's, from `bayesmeta.compare`."""
     if not isinstance(table, pd.DataFrame) or "elpd_diff" not in table:
         raise InputError("This plot takes the table that bayesmeta.compare returns.")
-    hollow, doubtful = POINT | {"markerfacecolor": "white"}, ~table["reliable"].to_numpy(bool)
+    hollow: dict[str, Any] = POINT | {"markerfacecolor": "white"}
+    doubtful = ~table["reliable"].to_numpy(bool)
     key = {"Difference, ± 2 standard errors": line(color=INK, marker="D")}
     key |= {"Unreliable": line(**hollow)} if doubtful.any() else {}
     label = "Expected log predictive density, less the best model's"

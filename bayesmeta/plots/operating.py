@@ -31,6 +31,7 @@ def _draw(axes: Axes, points: pd.DataFrame, index: int, on_probits: bool) -> Non
         ),
         autolim=False,
     )
+    axes.update_datalim(boxes[(np.abs(boxes) < _FAR).all(axis=-1)])
     predicted = points[["x_predicted", "y_predicted"]].to_numpy(float)
     path = predicted if on_probits else np.vstack([[0, 0], predicted, [1, 1]])
     axes.plot(*path.T, **series(index, marker=""), linewidth=1.1)

@@ -2,18 +2,24 @@
 
 from matplotlib.patches import Patch
 
+from bayesmeta.errors import InputError, listed
 from bayesmeta.plots.sheet import WIDTH, Plot, identity, sheet, square_sheet, table_of
-from bayesmeta.plots.style import BAND, REFERENCE, line, series, styled
+from bayesmeta.plots.style import BAND, GREY, REFERENCE, line, series, styled
 from bayesmeta.results import curves
 from bayesmeta.results.finding import Finding
 
-_HOLLOW = {"linestyle": "", "fillstyle": "none", "markersize": 3.5, "markeredgewidth": 0.7, "alpha": 0.7}
+_HOLLOW = {"linestyle": "", "fillstyle": "none", "markersize": 3.5, "markeredgewidth": 0.8}
 
 
 @styled()
-def recovery(finding: Finding) -> Plot:
-    """Estimates against the true values, with each method's correlation, from a recovery study."""
-    table = table_of(finding, "estimates", "a recovery study")
+def recovery(finding: Finding, participants: int | None = None, trials: int | None = None) -> Plot:
+    """Estimates against the true values, from `studies.recovery`, for one size of study: by default the largest."""
+    table, summary = table_of(finding, "estimates", "studies.recovery"), finding.summary
+    for name, size in ("participants", participants), ("trials", trials):
+        size = summary[name].max() if size is None else size
+        if size not in set(summary[name]):
+            raise InputError(f"The study has no design with {size} {name}, only {listed(summary[name].unique())}.")
+        table, summary = table[table[name] == size], summary[summary[name] == size]
     methods, parameters = list(dict.fromkeys(table["method"])), dict(list(table.groupby("parameter", sort=False)))
     key = {method: line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
     key |= {"Perfect recovery": line(**REFERENCE)}
@@ -24,8 +30,8 @@ def recovery(finding: Finding) -> Plot:
         for method, own in rows.groupby("method", sort=False):
             axes.plot(own["true"], own["estimate"], **series(methods.index(method), **_HOLLOW))
         identity(axes)
-        summary = finding.summary[finding.summary["parameter"] == name].dropna(subset="r")
-        text = "\n".join(f"{row.method}: r = {row.r:.2f}" for row in summary.itertuples())
+        scores = summary[summary["parameter"] == name].dropna(subset="r")
+        text = "\n".join(f"{row.method}: r = {row.r:.2f}" for row in scores.itertuples())
         backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
         axes.text(0.03, 0.98, text, transform=axes.transAxes, va="top", size="small", bbox=backing)
     return figure
@@ -33,10 +39,11 @@ def recovery(finding: Finding) -> Plot:
 
 @styled()
 def power(finding: Finding) -> Plot:
-    """How often each verdict is reached at each size of study, with intervals, from a power analysis."""
-    table = table_of(finding, "summary", "a power analysis", column="share")
+    """How often each verdict is reached at each size of study, with intervals, from `studies.power`."""
+    table = table_of(finding, "summary", "studies.power", column="share")
     verdicts, sizes = dict(list(table.groupby("verdict", sort=False))), list(dict.fromkeys(table["trials"]))
-    key = {f"{size} trials each": line(**series(k)) for k, size in enumerate(sizes)}
+    key = {f"{size} trials": line(**series(k)) for k, size in enumerate(sizes)}
+    key["95% interval"] = line(color=GREY, marker="|", markersize=10, linestyle="")
     figure, panels = sheet(
         [f"Verdict: {verdict}" for verdict in verdicts],
         warned="warning" in table,
@@ -58,8 +65,8 @@ def power(finding: Finding) -> Plot:
 
 @styled()
 def calibration(finding: Finding) -> Plot:
-    """How far the ranks of the true values among the posterior draws are from uniform, from a calibration study."""
-    table = table_of(finding, "ranks", "a calibration study")
+    """How far the ranks of the true values among the posterior draws are from uniform, from `studies.calibration`."""
+    table = table_of(finding, "ranks", "studies.calibration")
     quantities = dict(list(table.groupby("quantity", sort=False)["rank"]))
     key = {
         "Share of ranks up to here, less the uniform's": line(**series(0, marker="")),

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,9 +71,9 @@ def sheet(
 
     note, entries = wrap(note, width - 0.3, 8), [wrap(name, width / 2) for name in key or ()]
     across = max(min(int((width - 0.2) / (width_of(entries) + 0.6)), len(entries)), 1)
-    legend = -(-len(entries) // across) * (LINE_HEIGHT * lines_of(entries) + 0.04)
+    legend = max(map(sum, np.array_split([LINE_HEIGHT * lines_of([name]) + 0.04 for name in entries], across)))
     tops = np.cumsum([0.08, 0.3 * warned, (LINE_HEIGHT * lines_of([note]) + 0.05) * bool(note), legend, *rows])
-    figure = Plot((width, tops[-1]), layout="none", facecolor="white")
+    figure = Plot((width, tops[-1]), facecolor="white")
     start, levels = 0.12 / width, 1 - tops / tops[-1]
     if warned:
         box = {"facecolor": ALARM, "linewidth": 0, "pad": 3}
@@ -81,7 +82,12 @@ def sheet(
     if note:
         figure.text(start, levels[1], note, va="top")
     if key:
-        place = {"loc": "upper left", "bbox_to_anchor": (start, levels[2]), "borderaxespad": 0, "borderpad": 0}
+        place: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (start, levels[2]),
+            "borderaxespad": 0,
+            "borderpad": 0,
+        }
         figure.legend(list(key.values()), entries, ncols=across, frameon=False, columnspacing=1.5, **place)
 
     panels = []
@@ -92,8 +98,9 @@ def sheet(
         axes.set_title(title)
         axes.set(xlabel=labels[0], ylabel="" if column else labels[1])
         axes.tick_params(labelsize=FONT_SIZE - 0.5)
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+        for axis, inches in (axes.xaxis, inner), (axes.yaxis, tall):
+            bins = int(np.clip(2.2 * inches, 4, 7))
+            axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], min_n_ticks=2 + (inches > 1.5)))
         panels.append(axes)
     return figure, panels
 

@@ -23,6 +23,8 @@ _FONTS = ["DejaVu Sans", *sorted(_CJK_FONTS.intersection(fontManager.get_font_na
 _SETTINGS: Any = {
     "text.parse_math": False,
     "text.usetex": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.family": _FONTS,
     "font.sans-serif": _FONTS[:1],
     "font.size": FONT_SIZE,

@@ -77,7 +77,8 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
     tuning, acceptance = ATTEMPTS[fit.attempt]
     sentences = [
         f"We sampled the posterior with the No-U-Turn sampler{cite(_NUTS)} of nutpie{cite(_NUTPIE)}, in {chains} "
-        f"chains of {draws:,} draws each after {tuning} tuning steps (target acceptance {acceptance}, seed {fit.seed}).",
+        f"chains of {draws:,} draws each after {tuning} tuning steps "
+        f"(target acceptance {acceptance}, seed {fit.seed}).",
         f"We required an R-hat of at most {MOST_R_HAT} and a bulk effective sample size of at least {LEAST_ESS}"
         f"{cite(_R_HAT)} for every group mean and SD, and no divergence. "
         f"The chains {'met' if fit.converged else 'DID NOT MEET'} these criteria: the worst "
@@ -89,6 +90,12 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
     if analysis.check:
         tests = " and ".join(f"{row.statistic} ({p_value(row.p)})" for row in analysis.check.statistics.itertuples())
         sentences.append(f"We checked the fit with the posterior predictive statistics {tests}{cite(_KLAUER)}.")
+    if analysis.evidence and (scale := getattr(fit.model.family, "effect_scale", None)):
+        sentences.append(
+            "The verdict rests on each participant's tables of errors by strength, given their margins. Its Bayes "
+            "factor compares a log odds ratio of zero at every level (2HT) with a negative one (SDT), under the "
+            f"negative half of a normal(0, {scale:g}) prior."
+        )
     if analysis.hypotheses:
         sentences.append("Bayes factors for constraints compare their posterior with their prior probability.")
     if analysis.loo:

@@ -11,7 +11,14 @@ from bayesmeta.plots.parameters import main_parameters
 from bayesmeta.plots.sheet import Plot
 from bayesmeta.report.blocks import Block, Grid, Picture
 from bayesmeta.results import curves
-from bayesmeta.results.display import MEDIAN_NOTE, covariance_note, data_notes, describe_coding, parameter_table
+from bayesmeta.results.display import (
+    MEDIAN_NOTE,
+    caveats,
+    covariance_note,
+    data_notes,
+    describe_coding,
+    parameter_table,
+)
 
 if TYPE_CHECKING:
     from bayesmeta.results.analysis import Analysis
@@ -93,6 +100,7 @@ def _estimates(analysis: "Analysis") -> Iterator[Block]:
     yield from _panels(fit, summary, "Group values, with the participants behind them.", plots.estimates)
     yield f"{MEDIAN_NOTE} ESS is the effective number of draws, and R-hat is 1 when the chains agree."
     yield Grid.of(summary, "Group values")
+    yield from caveats(fit.model)
     if len(analysis.contrasts):
         caption = "Differences between conditions, each averaged over any other factor. × marks an interaction."
         yield from _panels(fit, analysis.contrasts, caption, plots.contrasts, analysis.contrasts)
@@ -133,7 +141,8 @@ def _priors(analysis: "Analysis") -> Iterator[Block]:
     fit = analysis.fit
     unbroken = parameter_table(fit.model).replace(r"(?<=\d), ", ",\N{NO-BREAK SPACE}", regex=True)
     yield Grid.of(unbroken, "Priors on the link scale; normal(a, b) has mean a and SD b", rename=False)
-    yield f"“Spread” scales the differences between participants. {covariance_note(fit.model)}"
+    if fit.model.design.traits:
+        yield f"“Spread” scales the differences between participants. {covariance_note(fit.model)}"
     caption = (
         "Priors and posteriors of the group values. A posterior that looks like its prior owes little to the data."
     )

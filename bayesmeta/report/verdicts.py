@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
 
 _MOST_LISTED = 8
+_REMEDY = "Allow more draws (max_draws), or ask less of the data: fix or tie parameters, or use fewer factors."
 
 
 class Answer(NamedTuple):
@@ -30,8 +31,10 @@ class Trust(NamedTuple):
 
 
 def _named(fit: "Fit", name: str) -> str:
-    meanings = {parameter.name: f" ({parameter.meaning})" for parameter in fit.model.family.parameters}
-    return name + meanings.get(name, "")
+    for own in fit.model.family.parameters:
+        if name in own.elements:
+            return f"{name} ({own.meaning}{'; see the note below' * bool(own.caveat)})"
+    return name
 
 
 def _listed(points: list[str]) -> tuple[str, ...]:
@@ -62,8 +65,9 @@ def _differences(analysis: "Analysis") -> Answer:
         )
     rows = sorted(clear.itertuples(), key=lambda row: row.parameter not in main)
     return Answer(
-        f"The conditions differ in {len(clear)} of {len(table)} comparisons.",
-        "These have a 95% interval, in brackets, that excludes zero. None is corrected for the number of comparisons.",
+        f"The conditions appear to differ in {len(clear)} of {len(table)} comparisons.",
+        "These have a 95% interval, in brackets, that excludes zero. Where nothing differs, about one comparison in "
+        "twenty does so by chance.",
         _listed([_difference(fit, row) for row in rows]),
     )
 
@@ -93,10 +97,10 @@ def answers(analysis: "Analysis") -> list[Answer]:
 def trust(analysis: "Analysis") -> Trust:
     fit, check = analysis.fit, analysis.check
     reasons = [("good" if fit.converged else "bad", f"Sampling: {fit.convergence}")]
-    if check:
-        reasons.append(
-            ("good" if check.verdict == "fits" else "caution", check.sentence.removeprefix(f"{fit.convergence} "))
-        )
+    if not fit.converged:
+        reasons.append(("note", _REMEDY))
+    elif check:
+        reasons.append(("good" if check.verdict == "fits" else "caution", check.sentence))
     else:
         reasons.append(("caution", "Whether the model describes the data has not been checked."))
     for finding in filter(None, (analysis.evidence, *analysis.hypotheses)):

@@ -69,7 +69,7 @@ def roc_points(fit: "Fit", draws: int = 200) -> pd.DataFrame:
                 if known[0] and known[1:].any():
                     seen, again = rates[:, 0], rates[:, known][:, 1:]
                     values = np.stack([seen, again.mean(1), *np.quantile(again, [0.025, 0.975], axis=1)], axis=1)
-                    part = pd.DataFrame(np.vstack(values).T, columns=ROC_RATES)
+                    part = pd.DataFrame(values.reshape(len(ROC_RATES), -1).T, columns=ROC_RATES)
                     parts.append(part.assign(type=curve.type, cell=cell, curve=curve.name))
     columns = ["type", "cell", "curve", *ROC_RATES]
     return fit.flagged(pd.concat(parts or [pd.DataFrame(columns=columns)], ignore_index=True)[columns])
