@@ -243,8 +243,11 @@ class Design:
     def prior_sd(self) -> np.ndarray:
         return np.array([term.prior.second for term in self.coefficients], float)
 
-    def unit_values(self, effects: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    def unit_values(self, effects: np.ndarray, deviation: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
         """t[..., unit, element] from coefficients joined with item effects, and deviation[..., person, trait]."""
+        if units is not None:
+            own = self.patterns.take(self.pattern[units])
+            return own.fixed_part(effects) + own.own_part(deviation, np.arange(len(units)), self._person[units])
         fixed = self.patterns.fixed_part(effects)[..., self.pattern, :]
         return fixed + self.patterns.own_part(deviation, self.pattern, self._person)
 

@@ -43,16 +43,19 @@ def _align(fits: Mapping[str, "Fit"]) -> tuple[dict[str, np.ndarray], np.ndarray
     raise InputError(f"These fits are of different data ({'; '.join(sizes)}). Fit the same participants and responses.")
 
 
-def compare(fits: Mapping[str, "Fit"], leave_out: Literal["trial", "participant"] = "trial") -> pd.DataFrame:
+def compare(
+    fits: Mapping[str, "Fit"], leave_out: Literal["trial", "participant"] = "trial", *, refit: bool = False
+) -> pd.DataFrame:
     """A row per model, the best first.
 
     `elpd_diff` is each model's expected log predictive density less the best one's, and `se_diff` its standard
-    error. `high_k` counts the cases whose estimate is in doubt; with any, `reliable` is false.
+    error. `high_k` counts the cases whose estimate is in doubt; with any, `reliable` is false. The options are
+    those of `Fit.loo`.
     """
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise InputError("Give two or more fits by name, as in compare({'BIM': fit, 'SDRM': other}).")
     index, weights = _align(fits)
-    found = {name: fit.loo(leave_out) for name, fit in fits.items()}
+    found = {name: fit.loo(leave_out, refit=refit) for name, fit in fits.items()}
     pointwise = {name: own.pointwise["elpd"].to_numpy() for name, own in found.items()}
     if leave_out == "trial":
         pointwise = {name: own[index[name]] for name, own in pointwise.items()}

@@ -138,16 +138,19 @@ class Fit:
 
         return self.qualified(test_hypothesis(self, text, runs))
 
-    def loo(self, leave_out: Literal["trial", "participant"] = "trial") -> Finding:
-        """The expected log predictive density of a trial, or of a whole participant, that the fit has not seen."""
+    def loo(self, leave_out: Literal["trial", "participant"] = "trial", *, refit: bool = False) -> Finding:
+        """The expected log predictive density of a trial, or of a whole participant, that the fit has not seen.
+
+        With `refit`, each case that is too influential for importance sampling costs one more fit.
+        """
         from bayesmeta.results.loo import leave_one_out
 
-        if leave_out not in self._loo:
-            self._loo[leave_out] = self.qualified(leave_one_out(self, leave_out))
-        return self._loo[leave_out]
+        if (leave_out, refit) not in self._loo:
+            self._loo[leave_out, refit] = self.qualified(leave_one_out(self, leave_out, refit))
+        return self._loo[leave_out, refit]
 
     @cached_property
-    def _loo(self) -> dict[str, Finding]:
+    def _loo(self) -> dict[tuple[str, bool], Finding]:
         return {}
 
     def simulate(self, seed: int | None = None) -> pd.DataFrame:

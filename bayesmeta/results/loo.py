@@ -26,6 +26,11 @@ _POINTS = (3, 16)
 _PARTS = 10
 
 
+def _log_mean(values: np.ndarray) -> np.ndarray:
+    """The log of the mean of the exponentials, along the last axis."""
+    return np.asarray(logsumexp(values, axis=-1) - np.log(values.shape[-1]))
+
+
 def _estimates(log_ratio: np.ndarray) -> np.ndarray:
     """For log_ratio[case, draw], rows of: elpd, k, and the change in elpd that each stretch of the draws asks for."""
     mean, k = smoothed(log_ratio)
@@ -41,10 +46,9 @@ def _by_trial(fit: "Fit") -> tuple[np.ndarray, np.ndarray, int, int]:
     effects, load = draws.effects, np.cumsum(np.diff(data.observations.start) + len(model.family.elements))
 
     def chunk(units: np.ndarray) -> np.ndarray:
-        linear, rows = design.patterns.take(design.pattern[units]), np.arange(len(units))
-        t = linear.fixed_part(effects) + linear.own_part(draws.deviation, rows, data.person[units])
+        t = design.unit_values(effects, draws.deviation, units)
         logp = np.ascontiguousarray(model.family.evaluate(data.observations.take(units), t)[0].T)
-        return np.column_stack([logsumexp(logp, axis=1) - np.log(len(draws)), _estimates(-logp)])
+        return np.column_stack([_log_mean(logp), _estimates(-logp)])
 
     cuts = np.flatnonzero(np.diff(load * len(draws) // _AT_ONCE)) + 1
     results = np.vstack(in_threads(chunk, np.split(np.arange(len(load)), cuts)))
@@ -72,9 +76,8 @@ def _by_participant(fit: "Fit") -> tuple[np.ndarray, np.ndarray, int, int]:
     marginal = Marginal(fit.model, draws, fit.seed)
 
     def one(person: int) -> np.ndarray:
-        weight = marginal.points(person, 2 * _POINTS[0])[0]
-        likelihood = logsumexp(weight, axis=1) - np.log(weight.shape[1])
-        return np.append(logsumexp(likelihood) - np.log(len(draws)), _estimates(-likelihood[None]))
+        likelihood = _log_mean(marginal.points(person, 2 * _POINTS[0])[0])
+        return np.append(_log_mean(likelihood), _estimates(-likelihood[None]))
 
     results = np.array(in_threads(one, range(fit.model.data.n_participants)))
     return results[:, 1:], results[:, 0], len(draws), 0
@@ -86,13 +89,35 @@ def total_and_error(values: np.ndarray, weights: np.ndarray) -> tuple[float, flo
     return total, float(np.sqrt((values - total / weights.sum()) ** 2 @ weights))
 
 
-def leave_one_out(fit: "Fit", leave_out: str) -> Finding:
+def _refitted(fit: "Fit", leave_out: str, case: int) -> np.ndarray | None:
+    """One case's estimates from a fit without it, if that converges. They need no smoothing, so k is NaN."""
+    model, seen = fit.model, fit.model.data.observations
+    trial = np.arange(len(seen.trials)) == case
+    removed = trial if leave_out == "trial" else (model.data.person[seen.unit] == case) * seen.trials
+    without = model.with_observations(seen._replace(trials=seen.trials - removed)).fit(fit.seed, progress=fit.progress)
+    if not without.converged:
+        return None
+    draws = without.draws.flat(_MOST_DRAWS)
+    if leave_out == "trial":
+        unit = seen.unit[[case]]
+        t = model.design.unit_values(draws.effects, draws.deviation, unit)
+        logp = model.family.evaluate(seen.take(unit), t)[0][:, case - seen.start[unit[0]]]
+    else:
+        logp = _log_mean(Marginal(model, draws, fit.seed, posterior=False).points(case, _POINTS[-1])[0])
+    return np.concatenate([[_log_mean(logp), np.nan], -_estimates(logp[None])[0, 2:]])
+
+
+def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
     check_names([leave_out], ["trial", "participant"], "choice", "leave_out")
     data = fit.model.data
     if leave_out == "trial":
         (found, in_sample, draws, repaired), cases = _by_trial(fit), fit.model.observed()
     else:
         (found, in_sample, draws, repaired), cases = _by_participant(fit), pd.DataFrame({"participant": data.names})
+    worst, refits = float(found[:, 1].max()), 0
+    for case in np.flatnonzero(refit & (found[:, 1] > highest_reliable_k(draws))):
+        if (exact := _refitted(fit, leave_out, case)) is not None:
+            found[case], refits = exact, refits + 1
     weights = cases["trials"].to_numpy() if leave_out == "trial" else np.ones(len(cases))
     (elpd, se), limit = total_and_error(found[:, 0], weights), highest_reliable_k(draws)
     high, mcse = (
@@ -104,12 +129,16 @@ def leave_one_out(fit: "Fit", leave_out: str) -> Finding:
     )
     if repaired:
         sentence += f" For {repaired} influential trials, the participant's traits were integrated out."
+    if refits:
+        sentence += f" The model was refitted without each of {refits} influential cases."
     if high:
         sentence += f" It is unreliable: {high} of {weights.sum():,.0f} {leave_out}s have a Pareto k above {limit:.2f}."
+        sentence += "" if refit else " With refit=True the model is fitted again without each."
     values = {"leave_out": leave_out, "elpd": elpd, "se": se, "mcse": mcse, "p_loo": float(in_sample @ weights - elpd)}
     values |= {
         "high_k": high,
-        "worst_k": float(found[:, 1].max()),
+        "worst_k": worst,
+        "refits": refits,
         "repaired": repaired,
         "reliable": fit.converged and not high,
     }

@@ -20,7 +20,10 @@ _TRUST = np.array([1.0, 0.5, 0.1, 0.003])
 
 
 class Marginal:
-    def __init__(self, model: "Model", draws: Draws, seed: int) -> None:
+    """With `posterior=False` the draws come from a fit without the participant, and the mean itself is unbiased."""
+
+    def __init__(self, model: "Model", draws: Draws, seed: int, posterior: bool = True) -> None:
+        self._posterior = posterior
         self.model, self.draws, self._seed, self._approximation = model, draws, seed, model.approximation
         covariance = draws.correlation_matrix(model.design) * draws.sd[:, :, None] * draws.sd[:, None, :]
         self._precision = np.linalg.inv(covariance)
@@ -48,7 +51,8 @@ class Marginal:
         rng = np.random.default_rng([self._seed, person, each])
         noise = rng.normal(size=(len(draws), len(_TRUST), each, mean.shape[-1]))
         points = (mean[:, :, None] + noise @ inverse).reshape(len(draws), len(_TRUST) * each, -1)
-        points[np.arange(len(draws)), rng.integers(points.shape[1], size=len(draws))] = draws.deviation[:, person]
+        if self._posterior:
+            points[np.arange(len(draws)), rng.integers(points.shape[1], size=len(draws))] = draws.deviation[:, person]
 
         def log_normal(centred: np.ndarray, root: np.ndarray) -> np.ndarray:
             return np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(-1)[..., None] - 0.5 * ((centred @ root) ** 2).sum(

@@ -101,3 +101,19 @@ def test_fits_of_different_measures_are_refused(options):
     }
     with pytest.raises(bm.InputError, match="different scales"):
         bm.compare(fits)
+
+
+def test_a_refit_replaces_an_outlying_participant_s_estimate():
+    frame = pd.DataFrame({"participant": range(8), "yes": [50, 52, 48, 51, 49, 50, 53, 85]}).eval("no = 100 - yes")
+    fit, draws = refit(frame), refit(frame[:-1]).draws.flat()
+    p = ndtr(draws.coefficient + draws.sd * stats.norm.ppf((np.arange(2000) + 0.5) / 2000))
+    found = fit.loo("participant", refit=True)
+    assert not fit.loo("participant").reliable and found.reliable and found.refits >= 1
+    assert abs(found.pointwise["elpd"][7] - np.log(np.mean(p**85 * (1 - p) ** 15))) < 3 * np.sqrt(2) * found.mcse
+
+
+def test_a_refit_replaces_a_trial_s_estimate():
+    from bayesmeta.results.loo import _refitted
+
+    fit = refit(pd.DataFrame({"yes": [2], "no": [30]}))
+    assert _refitted(fit, "trial", 0)[0] == pytest.approx(np.log(2 / 33), abs=0.08)
