@@ -54,7 +54,8 @@ def test_ranking_studies(data):
     c2 = model.describe()["screening"].set_index("study").loc[["kk14_e1", "kk14_e2"], ["c2_weak", "c2_strong"]]
     assert c2.to_numpy().ravel() == pytest.approx([0.375, 0.426, 0.555, 0.630], abs=5e-4)
     verdicts = conditional_evidence(model.family, model.data).by_study.set_index("study")["verdict"]
-    assert len(verdicts) == 5 and verdicts["kk14_e1"] == verdicts["kk14_e2"] == "sdt"
+    assert list(verdicts[verdicts == "sdt"].index) == ["kk14_e1", "kk14_e2", "mg16_e1", "mhe_e1"]
+    assert verdicts["mg16_e2"] == "inconclusive"
 
 
 def test_screening_and_verdict_on_the_rating_studies(data):
