@@ -207,14 +207,14 @@ def build_dataset(table: Table, family: "Family", roles: "Roles") -> Dataset:
     row_person, first = group_rows([ids[key] for key in reversed(ids.columns)], len(table))
     if len(first) > MAX_PARTICIPANTS:
         raise InputError(f"{roles.participant!r} has {len(first):,} ids, past the limit of {MAX_PARTICIPANTS:,}.")
-    predictors = _predictors(table, roles, present, row_person)
+    predictors = _predictors(table, roles, present & (category < modelled), row_person)
 
     tally = np.zeros((len(first), known + 1))
     np.add.at(tally, (row_person, np.where(present, category, known)), trials)
     reason = np.where(tally[:, :known].sum(axis=1) == 0, "no usable trials", "").astype(object)
     roster = ids.iloc[first].astype("str").fillna("").reset_index(drop=True).assign(left_out=reason)
 
-    rows = np.flatnonzero(present & (reason == "")[row_person] & (trials > 0))
+    rows = np.flatnonzero(present & (trials > 0) & predictors.notna().all(axis=1).to_numpy())
     person = (np.cumsum(reason == "") - 1)[row_person[rows]]
     predictors = predictors.iloc[rows]
     unit, first = group_rows([person, *(column for _, column in predictors.items())], len(rows))

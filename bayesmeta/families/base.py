@@ -27,6 +27,15 @@ class Responses(NamedTuple):
     value: np.ndarray | None = None
 
 
+class Roc(NamedTuple):
+    """A type 1 or type 2 ROC. `x` and `y` index a table's columns by [part, level], from the strictest level."""
+
+    type: int
+    name: str
+    x: np.ndarray
+    y: np.ndarray
+
+
 class Category(NamedTuple):
     """A response. `tree` is what the experimenter set, and a tree's categories sum to one."""
 
@@ -144,6 +153,10 @@ class Family(ABC):
         """The observations that maximum likelihood fits, and each unit's natural values that it does not search."""
         return data, {}
 
+    def rocs(self, columns: np.ndarray) -> list[Roc]:
+        """The ROCs that the responses allow, among the columns of a table by category and bin."""
+        return []
+
     def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
         """Descriptive tables, by name."""
         return {}
@@ -151,6 +164,11 @@ class Family(ABC):
     def evidence(self, fit: "Fit") -> "Finding | None":
         """The answer to the question that the family exists to ask, if it has one."""
         return None
+
+    @property
+    def method(self) -> str:
+        """How `evidence` is reached, for a methods section."""
+        return ""
 
     def robustness(self, fit: "Fit", **options: Any) -> "Finding":
         """That answer again, on data simulated from each of the accounts that it compares."""
@@ -186,6 +204,15 @@ class Family(ABC):
         """The index of each category's tree."""
         trees = self.trees
         return np.array([trees.index(category.tree) for category in self.categories])
+
+    @property
+    def bins(self) -> int:
+        """Bins per category in descriptive tables. No edge of seven bins is a whole percentage."""
+        return 7 if self.is_continuous else 1
+
+    def binned(self, data: Observations) -> np.ndarray:
+        """Each observation's column in such a table."""
+        return data.category * self.bins + np.minimum((data.value * self.bins + 1e-9).astype(int), self.bins - 1)
 
     def spans(self) -> Iterator[tuple[Parameter, slice]]:
         """Each parameter with the place of its elements in t."""

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesmeta.data.scale import Ratings, Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import Category, Family, Responses
+from bayesmeta.families.base import Category, Family, Responses, Roc
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import option
 
@@ -158,6 +158,10 @@ class Rated(Family):
             f"Column {self.confidence!r}: most participants are more confident when they are wrong, so the scale or "
             f"the coding of the answers looks reversed. {self.reversal}"
         )
+
+    def rocs(self, columns: np.ndarray) -> list[Roc]:
+        outcome, correct = columns.reshape(len(self.outcomes), -1), np.array(list(self.outcomes.values()))
+        return [Roc(2, "right against wrong", outcome[~correct, ::-1], outcome[correct, ::-1])]
 
     def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
         from bayesmeta.results.measures import confidence_measures

@@ -70,6 +70,7 @@ def _kernel(
 class SignalDetection(StrengthClasses):
     name = "sdt"
     title = "signal detection model"
+    citation = "Green, D. M., & Swets, J. A. (1966). Signal detection theory and psychophysics. Wiley."
     kernel = _kernel
 
     variance: str | None = option(None, "text", "equal; unequal, for a sigma per class; or shared, for one sigma")

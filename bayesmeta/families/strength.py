@@ -181,6 +181,14 @@ class WeakAndStrong(Family):
 
         return describe_errors(self, data)
 
+    @property
+    def method(self) -> str:
+        return (
+            "The verdict rests on each participant's tables of errors by strength, given their margins. Its Bayes "
+            "factor compares a log odds ratio of zero at every level (2HT) with a negative one (SDT), under the "
+            f"negative half of a normal(0, {self.effect_scale:g}) prior."
+        )
+
     def evidence(self, fit: "Fit") -> "Finding":
         from bayesmeta.evidence.critical_test import critical_evidence
 

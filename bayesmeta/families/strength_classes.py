@@ -10,7 +10,7 @@ from bayesmeta.data.limits import MAX_LEVELS
 from bayesmeta.data.scale import Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Category, Responses
+from bayesmeta.families.base import Category, Responses, Roc
 from bayesmeta.families.rated import clearly_negative, declared_scale
 from bayesmeta.families.recognition_ratings import RecognitionRatings
 from bayesmeta.families.strength import has_label
@@ -110,6 +110,11 @@ class StrengthClasses(RecognitionRatings):
         right = "right" if self.right is None else str(self.right)
         labels = np.array(["", right, "right" if right.casefold() == "left" else "left"])
         return columns | ({self.target: labels[side]} if self.target else {})
+
+    def rocs(self, columns: np.ndarray) -> list[Roc]:
+        tree = columns.reshape(len(self.trees), 1, -1)[..., ::-1]
+        pairs = [(2 * k, 2 * k + 1) if self.target else (-1, k) for k in range(len(self.studied))]
+        return [Roc(1, name, tree[x], tree[y]) for name, (x, y) in zip(self.studied, pairs, strict=True)]
 
     def suspicion(self, data: "Dataset") -> str | None:
         counts = data.tally[:, : len(self.categories)].reshape(len(data.tally), -1, self.n_levels)

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from bayesmeta.data.scale import Ratings
 from bayesmeta.data.table import Table
-from bayesmeta.families.base import Category, Responses, to_counts
+from bayesmeta.families.base import Category, Responses, Roc, to_counts
 from bayesmeta.families.parameters import IDENTITY, Parameter
 from bayesmeta.families.rated import Rated, clearly_negative
 from bayesmeta.numerics.kernel import Observations
@@ -73,6 +73,11 @@ class TwoChoice(Rated):
     @property
     def reversal(self) -> str:
         return "A bipolar scale must be surest at its ends. Recode it." if self.bipolar else super().reversal
+
+    def rocs(self, columns: np.ndarray) -> list[Roc]:
+        outcome = columns.reshape(len(self.outcomes), -1)
+        noise, signal = np.hstack([outcome[1::2, ::-1], outcome[::2]])[:, None]
+        return [Roc(1, "S2 against S1", noise, signal), *super().rocs(columns)]
 
     def decisions(self, counts: np.ndarray) -> np.ndarray:
         """counts[row, category] summed to [row, stimulus, response]."""

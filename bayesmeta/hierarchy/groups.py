@@ -37,6 +37,11 @@ class Groups:
             rows += [(name, labels[i], i) for i in first if values[0, i] != values[1, i]]
         return pd.DataFrame(rows, columns=["parameter", "cell", "index"])
 
+    @property
+    def over_studies(self) -> np.ndarray:
+        """A mask of the rows that are not those of a single study."""
+        return self.rows["index"].to_numpy() < len(self._design.coding.combinations(self._design.factors))
+
     def select(self, in_cells: dict[str, np.ndarray]) -> np.ndarray:
         """values[..., row]."""
         return np.stack([in_cells[name][..., i] for name, _, i in self.rows.itertuples(index=False)], axis=-1)

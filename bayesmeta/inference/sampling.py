@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesmeta.errors import InputError
+from bayesmeta.errors import InputError, counted
 from bayesmeta.hierarchy.approximation import Approximation
 from bayesmeta.hierarchy.design import Design
 from bayesmeta.hierarchy.draws import Draws
@@ -43,7 +43,8 @@ class Convergence:
         return self.mixed and self.divergences == 0
 
     def __str__(self) -> str:
-        figures = f"worst R-hat {self.worst_r_hat:.3f}, worst ESS {self.worst_ess:.0f}, {self.divergences} divergences"
+        figures = f"worst R-hat {self.worst_r_hat:.3f}, worst ESS {self.worst_ess:.0f}, "
+        figures += counted(self.divergences, "divergence")
         return (
             f"Converged ({figures})." if self.converged else f"NOT CONVERGED ({figures}). Do not report these numbers."
         )

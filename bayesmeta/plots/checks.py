@@ -20,16 +20,12 @@ from bayesmeta.plots.style import (
     width_of,
     wrap,
 )
-from bayesmeta.results.finding import Finding
+from bayesmeta.results.finding import Finding, p_value
 from bayesmeta.results.fit import Fit
 
 _LEVEL = re.compile(r"(?:(.*), )?(confidence|rating|error level) (\d+)")
 _STATISTICS = {"T1": "T1, means", "T2": "T2, covariances"}
 _LEFT = 0.7
-
-
-def p_value(p: float) -> str:
-    return "p < 0.01" if p < 0.01 else f"p = {p:.2f}"
 
 
 def _placed(shares: pd.DataFrame) -> tuple[pd.DataFrame, str]:

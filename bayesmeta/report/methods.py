@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bayesmeta.errors import listed
+from bayesmeta.errors import counted, listed
 from bayesmeta.families.strength import CITATION as KELLEN_KLAUER
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.inference.sampling import ATTEMPTS, LEAST_ESS, MOST_R_HAT
-from bayesmeta.plots.checks import p_value
 from bayesmeta.results.display import covariance_note, data_notes, parameter_table
+from bayesmeta.results.finding import p_value
 
 if TYPE_CHECKING:
     from bayesmeta.model import Model
@@ -52,7 +52,7 @@ def _model(model: "Model", cite: Cite) -> str:
     links = "; ".join(f"{link} for {listed(own, 30)}" for link, own in table.groupby("link", sort=False)["parameter"])
     fixed = [f"{name} was fixed at {value}." for name, value in model.spec.fixed.items()]
     formulas = [f"The formula for {name} was {formula}." for name, formula in model.spec.formulas.items()]
-    people = f"{data.n_participants:,} participant{'s' * (data.n_participants != 1)}"
+    people = counted(data.n_participants, "participant")
     sentences = [f"We fitted the {family.title}{cite(family.citation)} to {data.n_trials:,} trials from {people}."]
     if model.design.traits:
         sentences.append(
@@ -83,19 +83,15 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
         f"{cite(_R_HAT)} for every group mean and SD, and no divergence. "
         f"The chains {'met' if fit.converged else 'DID NOT MEET'} these criteria: the worst "
         f"R-hat was {figures.worst_r_hat:.3f} and the worst effective sample size {figures.worst_ess:.0f}, with "
-        f"{figures.divergences} divergences.",
+        f"{counted(figures.divergences, 'divergence')}.",
         "Group values are the inverse link of the group mean, and so describe the median participant. We report "
         "posterior means with 95% equal-tailed credible intervals.",
     ]
     if analysis.check:
         tests = " and ".join(f"{row.statistic} ({p_value(row.p)})" for row in analysis.check.statistics.itertuples())
         sentences.append(f"We checked the fit with the posterior predictive statistics {tests}{cite(_KLAUER)}.")
-    if analysis.evidence and (scale := getattr(fit.model.family, "effect_scale", None)):
-        sentences.append(
-            "The verdict rests on each participant's tables of errors by strength, given their margins. Its Bayes "
-            "factor compares a log odds ratio of zero at every level (2HT) with a negative one (SDT), under the "
-            f"negative half of a normal(0, {scale:g}) prior."
-        )
+    if analysis.evidence:
+        sentences.append(fit.model.family.method)
     if analysis.hypotheses:
         sentences.append("Bayes factors for constraints compare their posterior with their prior probability.")
     if analysis.loo:

@@ -146,7 +146,7 @@ def _priors(analysis: "Analysis") -> Iterator[Block]:
     caption = (
         "Priors and posteriors of the group values. A posterior that looks like its prior owes little to the data."
     )
-    yield from _panels(fit, fit.model.groups.rows[curves.over_studies(fit)], caption, plots.prior_posterior)
+    yield from _panels(fit, fit.model.groups.rows[fit.model.groups.over_studies], caption, plots.prior_posterior)
 
 
 def sections(analysis: "Analysis") -> dict[str, list[Block]]:

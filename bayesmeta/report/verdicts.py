@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bayesmeta.plots.parameters import main_parameters
 from bayesmeta.report.blocks import interval, number
-from bayesmeta.results.curves import over_studies
 from bayesmeta.results.display import caveats
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def _differences(analysis: "Analysis") -> Answer:
 
 
 def _estimates(fit: "Fit") -> Answer:
-    table = fit.summary()[over_studies(fit)]
+    table = fit.summary()[fit.model.groups.over_studies]
     points = [
         f"{_named(fit, row.parameter)} is {number(row.mean)} {interval(row.lower, row.upper)}"
         f"{f' for {row.cell}' if row.cell else ''}."

@@ -1,48 +1,19 @@
 """The statistics behind the plots, as tables."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from bayesmeta.data.dataset import cell_labels
-from bayesmeta.families.base import Family
-from bayesmeta.families.rated import Rated
-from bayesmeta.families.strength_classes import StrengthClasses
-from bayesmeta.families.two_choice import TwoChoice
-from bayesmeta.results.checks import _Tables
+from bayesmeta.results.count_tables import CountTables
 
 if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
 
 _PRIOR_DRAWS, _BINS = 20_000, 24
 ROC_RATES = [f"{axis}{part}" for axis in "xy" for part in ("", "_predicted", "_lower", "_upper")]
-
-
-class _Curve(NamedTuple):
-    """`x` and `y` index the response columns by [part, level], from the strictest level. Parts are summed."""
-
-    type: int
-    name: str
-    x: np.ndarray
-    y: np.ndarray
-
-
-def _curves(family: Family, columns: np.ndarray) -> Iterator[_Curve]:
-    """The ROCs that the form of the responses allows."""
-    if isinstance(family, Rated):
-        outcome, correct = columns.reshape(len(family.outcomes), -1), np.array(list(family.outcomes.values()))
-        if isinstance(family, TwoChoice):
-            noise, signal = np.hstack([outcome[1::2, ::-1], outcome[::2]])[:, None]
-            yield _Curve(1, "S2 against S1", noise, signal)
-        yield _Curve(2, "right against wrong", outcome[~correct, ::-1], outcome[correct, ::-1])
-    elif isinstance(family, StrengthClasses):
-        tree = columns.reshape(len(family.trees), 1, -1)[..., ::-1]
-        for k, name in enumerate(family.studied):
-            noise, signal = (tree[2 * k], tree[2 * k + 1]) if family.target else (tree[-1], tree[k])
-            yield _Curve(1, name, noise, signal)
 
 
 def _rates(counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -56,8 +27,8 @@ def roc_points(fit: "Fit", draws: int = 200) -> pd.DataFrame:
 
     `x` and `y` are the observed rates. The mean and 95% interval of the rates in replicated data follow each.
     """
-    model, tables, parts = fit.model, _Tables(fit.model), []
-    if curves := list(_curves(model.family, np.arange(len(tables.tree)))):
+    model, tables, parts = fit.model, CountTables(fit.model), []
+    if curves := model.family.rocs(np.arange(len(tables.tree))):
         replicates = tables.replicates(fit.draws.flat(draws), np.random.default_rng(fit.seed))
         labels = np.array(cell_labels(model.data.units, model.design.factors), object)
         for cell in dict.fromkeys(cell_labels(model.design.cells, model.design.factors)):
@@ -93,13 +64,6 @@ def participant_values(fit: "Fit") -> list[np.ndarray]:
     return found
 
 
-def over_studies(fit: "Fit") -> np.ndarray:
-    """A mask of the rows of the summary that are not those of a single study."""
-    model, study = fit.model, fit.model.data.roles.study
-    index = model.groups.rows["index"].to_numpy()
-    return model.design.cells[study].isna().to_numpy()[index] if study else np.ones(len(index), bool)
-
-
 def _histogram(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Heights, of which the greatest is 1, and their bins' edges. Far tails are left off."""
     low, first, third, high = np.quantile(values, [0.002, 0.25, 0.75, 0.998])
@@ -110,7 +74,7 @@ def _histogram(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def densities(fit: "Fit") -> pd.DataFrame:
     """A row per group value, whose `prior` and `posterior` each hold a histogram's heights and edges."""
-    design, groups, kept = fit.model.design, fit.model.groups, over_studies(fit)
+    design, groups, kept = fit.model.design, fit.model.groups, fit.model.groups.over_studies
     prior = np.random.default_rng(0).normal(design.prior_mean, design.prior_sd, (_PRIOR_DRAWS, len(design.prior_sd)))
     return groups.rows.loc[kept, ["parameter", "cell"]].assign(
         prior=[_histogram(own) for own in groups.values(prior).T[kept]],

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.data.dataset import MISSING
-from bayesmeta.errors import listed
+from bayesmeta.errors import counted, listed
 from bayesmeta.results.finding import LONGEST_SHOWN, table_html, table_text, wrapped
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Display:
 
 def heading(model: "Model") -> str:
     title, data = model.family.title, model.data
-    people = f"{data.n_participants:,} participant{'s' * (data.n_participants != 1)}"
+    people = counted(data.n_participants, "participant")
     return f"{title[0].upper()}{title[1:]}: {people}, {data.n_trials:,} trials"
 
 
@@ -54,12 +54,14 @@ def data_notes(model: "Model") -> list[str]:
     for reason, rows in data.left_out().groupby("reason", sort=False):
         if reason == MISSING:
             who = listed(f"{row.participant or 'no id'}: {row.trials}" for row in rows.itertuples())
-            notes.append(f"Left out: {rows['trials'].sum():,} trials with a missing response (by participant, {who}).")
+            notes.append(
+                f"Left out: {counted(rows['trials'].sum(), 'trial')} with a missing response (by participant, {who})."
+            )
         else:
             notes.append(f"Left out: {len(rows)} of {len(data.roster)} participants, with {reason}.")
-    counted = data.tally[data.fitted, len(model.family.categories) : -1].sum(axis=0)
-    if counted.any():
-        kinds = "; ".join(f"{name}: {n:,.0f}" for name, n in zip(model.family.unmodelled, counted, strict=True) if n)
+    others = data.tally[data.fitted, len(model.family.categories) : -1].sum(axis=0)
+    if others.any():
+        kinds = "; ".join(f"{name}: {n:,.0f}" for name, n in zip(model.family.unmodelled, others, strict=True) if n)
         notes.append(f"Trials that the model has no term for ({kinds}).")
     return notes
 
@@ -117,11 +119,8 @@ def describe_fit(fit: "Fit") -> Display:
     summary = fit.summary().drop(columns="warning", errors="ignore")
     notes = [*data_notes(fit.model), str(fit.convergence), MEDIAN_NOTE]
     if fit.model.data.roles.study:
-        overall = fit.model.design.cells[fit.model.data.roles.study].isna().to_numpy()[fit.model.groups.rows["index"]]
-        summary, notes = (
-            summary[overall],
-            [*notes, "They are averaged over studies; the full summary has each study's."],
-        )
+        summary = summary[fit.model.groups.over_studies]
+        notes.append("They are averaged over studies; the full summary has each study's.")
     return Display(heading(fit.model), [*notes, summary, *caveats(fit.model)])
 
 

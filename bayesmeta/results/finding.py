@@ -22,6 +22,10 @@ def table_html(table: pd.DataFrame) -> str:
     return table.to_html(index=False, float_format="{:.3f}".format, na_rep="", border=0, escape=True)
 
 
+def p_value(p: float) -> str:
+    return "p < 0.01" if p < 0.01 else f"p = {p:.2f}"
+
+
 def wrapped(text: str) -> str:
     return textwrap.fill(text, 100)
 

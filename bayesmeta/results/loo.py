@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from bayesmeta.errors import InputError
+from bayesmeta.errors import InputError, counted
 from bayesmeta.inference.threads import in_threads
 from bayesmeta.options import check_names
 from bayesmeta.results.finding import Finding
@@ -128,11 +128,13 @@ def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
         f"Leaving out one {leave_out} at a time, the expected log predictive density is {elpd:.1f} (SE {se:.1f})."
     )
     if repaired:
-        sentence += f" For {repaired} influential trials, the participant's traits were integrated out."
+        sentence += f" For {counted(repaired, 'influential trial')}, the participant's traits were integrated out."
     if refits:
-        sentence += f" The model was refitted without each of {refits} influential cases."
+        sentence += f" The model was refitted for {counted(refits, 'influential case')}."
     if high:
-        sentence += f" It is unreliable: {high} of {weights.sum():,.0f} {leave_out}s have a Pareto k above {limit:.2f}."
+        sentence += (
+            f" It is unreliable: the Pareto k is above {limit:.2f} for {high} of {counted(weights.sum(), leave_out)}."
+        )
         sentence += "" if refit else " With refit=True the model is fitted again without each."
     values = {"leave_out": leave_out, "elpd": elpd, "se": se, "mcse": mcse, "p_loo": float(in_sample @ weights - elpd)}
     values |= {

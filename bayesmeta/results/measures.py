@@ -6,8 +6,8 @@ import pandas as pd
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.families.rated import Rated
 
-# Hu et al. bin continuous ratings for the AUROC, and add a half to every count.
-_BINS, _PADDING = 7, 0.5
+# Hu et al. add a half to every count for the AUROC.
+_PADDING = 0.5
 
 
 def _pairs(counts: pd.DataFrame) -> pd.DataFrame:
@@ -26,8 +26,8 @@ def confidence_measures(family: Rated, data: Dataset) -> pd.DataFrame:
     counts = pd.DataFrame({"right": seen.trials * correct, "wrong": seen.trials * ~correct})
     exact = _pairs(counts.groupby([seen.unit, confidence]).sum())
 
-    bins = _BINS if family.is_continuous else family.n_levels
-    level = np.digitize(seen.value + 1e-9, np.arange(1, bins) / bins) if family.is_continuous else seen.category % bins
+    bins = family.bins * family.n_levels
+    level = family.binned(seen) % bins
     every = pd.MultiIndex.from_product([range(len(first)), range(bins)])
     padded = _pairs(counts.groupby([seen.unit, level]).sum().reindex(every, fill_value=0) + _PADDING)
 

@@ -163,3 +163,10 @@ def test_mistakes_are_named_before_sampling(change, options, message):
     frame = examples.trials("bim", 4, 20, within={"block": ["a", "b"]}, between={"group": ["x", "y"]})
     with pytest.raises(bm.InputError, match=message):
         examples.model("bim", frame.assign(**change), **options)
+
+
+def test_rows_that_are_not_fitted_need_no_level():
+    frame = examples.trials("sdt", 3, 90, within={"list": ["a", "b"]})
+    blank = frame.assign(list=frame["list"].where(frame["strength"] != "new"))
+    tables = [bm.CriticalTest(own, scale=(1, 6), within="list", screen=False).observed() for own in (frame, blank)]
+    pd.testing.assert_frame_equal(*tables)

@@ -1,0 +1,78 @@
+"""The data and replicates of them, as tables of counts."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.data.dataset import cell_labels, group_rows
+from bayesmeta.families.base import to_counts
+from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.numerics.kernel import Observations
+
+if TYPE_CHECKING:
+    from bayesmeta.model import Model
+
+
+class CountTables:
+    """Counts by participant, within cell and category, for the data and for replicates of them."""
+
+    def __init__(self, model: "Model") -> None:
+        self.model, data, family = model, model.data, model.family
+        self.bins = family.bins
+        self.tree = np.repeat(family.tree_of, self.bins)
+        self.within = model.design.coding.index(data.units, data.roles.within)
+        self.shape = (data.n_participants, self.within.max() + 1, len(self.tree))
+        self.row = data.person * self.shape[1] + self.within
+        self.trials = data.trials_by_tree(family.tree_of)[:, self.tree]
+        self.observed = self.count(data.observations)
+
+    def total(self, by_unit: np.ndarray) -> np.ndarray:
+        """values[unit, ...] summed to [participant, within cell, ...]."""
+        total = np.zeros((self.shape[0] * self.shape[1], *by_unit.shape[1:]))
+        np.add.at(total, self.row, by_unit)
+        return total.reshape(*self.shape[:2], *by_unit.shape[1:])
+
+    def count(self, data: Observations) -> np.ndarray:
+        category = self.model.family.binned(data)
+        return self.total(to_counts(data._replace(category=category), len(self.tree)))
+
+    def replicates(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
+        design = self.model.design
+        values = (design.unit_values(draws[i].effects, draws.deviation[i]) for i in range(len(draws)))
+        return np.array([self.count(self.model.replicate(t, rng)) for t in values], np.float32)
+
+    def moments(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Expected counts [participant, column] at p[unit, category], and their mean multinomial covariance."""
+        expected, (people, cells, width) = p * self.trials, self.shape
+        noise = np.zeros((cells, width, cells, width))
+        for cell in range(cells):
+            own = self.within == cell
+            noise[cell, :, cell] = np.diag(expected[own].sum(0)) - expected[own].T @ p[own] * (
+                self.tree[:, None] == self.tree
+            )
+        return self.total(expected).reshape(people, -1), noise.reshape(cells * width, -1) / people
+
+    def shares(self, replicates: np.ndarray) -> pd.DataFrame:
+        """Each category's share of its tree in each cell, observed and predicted."""
+        data, categories, parts = self.model.data, self.model.family.categories, []
+        cell, first = group_rows([data.units[name] for name in self.model.design.factors], len(data.units))
+        same_tree = (self.tree[:, None] == self.tree) * 1.0
+        labels = pd.DataFrame(np.repeat(categories, self.bins, axis=0), columns=["tree", "response"])
+        if self.bins > 1:
+            labels["bin"] = np.tile(np.arange(1, self.bins + 1), len(categories))
+        for index, label in enumerate(cell_labels(data.units.iloc[first], self.model.design.factors)):
+            people, within = np.unique(data.person[cell == index]), self.within[first[index]]
+            seen, again = self.observed[people, within].sum(0), replicates[:, people, within].sum(1, dtype=float)
+            trials = seen @ same_tree
+            again = again / np.maximum(trials, 1)
+            lower, upper = np.quantile(again, [0.025, 0.975], axis=0)
+            columns = {
+                "observed": seen / np.maximum(trials, 1),
+                "predicted": again.mean(0),
+                "lower": lower,
+                "upper": upper,
+            }
+            parts.append(labels.assign(cell=label, **columns)[trials > 0])
+        table = pd.concat(parts, ignore_index=True)
+        return table[["cell", *table.columns.drop("cell")]]
