@@ -15,4 +15,4 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 
 
 def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'s' * (number != 1)}"
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

@@ -54,9 +54,8 @@ def data_notes(model: "Model") -> list[str]:
     for reason, rows in data.left_out().groupby("reason", sort=False):
         if reason == MISSING:
             who = listed(f"{row.participant or 'no id'}: {row.trials}" for row in rows.itertuples())
-            notes.append(
-                f"Left out: {counted(rows['trials'].sum(), 'trial')} with a missing response (by participant, {who})."
-            )
+            lost = counted(rows["trials"].sum(), "trial")
+            notes.append(f"Left out: {lost} with a missing response (by participant, {who}).")
         else:
             notes.append(f"Left out: {len(rows)} of {len(data.roster)} participants, with {reason}.")
     others = data.tally[data.fitted, len(model.family.categories) : -1].sum(axis=0)

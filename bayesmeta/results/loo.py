@@ -132,9 +132,8 @@ def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
     if refits:
         sentence += f" The model was refitted for {counted(refits, 'influential case')}."
     if high:
-        sentence += (
-            f" It is unreliable: the Pareto k is above {limit:.2f} for {high} of {counted(weights.sum(), leave_out)}."
-        )
+        cases_in_all = counted(weights.sum(), leave_out)
+        sentence += f" It is unreliable: the Pareto k is above {limit:.2f} for {high} of {cases_in_all}."
         sentence += "" if refit else " With refit=True the model is fitted again without each."
     values = {"leave_out": leave_out, "elpd": elpd, "se": se, "mcse": mcse, "p_loo": float(in_sample @ weights - elpd)}
     values |= {

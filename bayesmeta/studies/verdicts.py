@@ -119,6 +119,11 @@ def power(
     decisive = ["sdt", "2ht"] if hypothesis is None else ["supported", "rejected"]
     summary = shares(results, "verdict", [*decisive, "inconclusive"])
     verdict, sentence = _conclusion(summary, decisive, goal)
+    outcomes = results.tables.get("outcomes", pd.DataFrame())
+    if "complement_bound" in outcomes and (
+        unresolved := ((outcomes["verdict"] == "inconclusive") & outcomes["complement_bound"].notna()).sum()
+    ):
+        sentence += f" {unresolved} inconclusive verdicts rest on a bound, and may be decided with a larger runs."
     if "screen" in options_of(plan.source.family):
         counted = "only errors" if isinstance(plan.source, Stated) else "every kind of trial in the pilot's data"
         sentence += f" Participants are those who pass the screening, and trials count {counted}."

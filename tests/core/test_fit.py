@@ -54,7 +54,7 @@ def test_summary_and_contrasts_recover_the_design(two_by_two):
     assert dict(zip(simple["cell"], simple["mean"], strict=True)) == pytest.approx({"x": bx - ax, "y": by - ay})
     interaction = two_by_two.contrast("condition", "group").iloc[0]
     assert interaction["mean"] == pytest.approx(by - ay - bx + ax) and interaction["lower"] > 0
-    with pytest.raises(bm.InputError, match="'phase'. Choose from condition, group"):
+    with pytest.raises(bm.InputError, match=r"'phase'\. Choose from condition, group"):
         two_by_two.contrast("phase")
 
 
