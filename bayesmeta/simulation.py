@@ -90,7 +90,7 @@ def _from_range(family: Family, parameter: Parameter, ends: Any, count: int, rng
     """t[count, element], uniform on the natural scale. A vector is that many draws, sorted."""
     if not (isinstance(ends, Sequence) and len(ends) == 2 and all(map(_is_number, ends)) and ends[0] < ends[1]):
         raise InputError(f"The range of {parameter.name} is its lowest and highest value, not {ends!r}.")
-    family.linear(parameter.name, np.linspace(*ends, parameter.size) if parameter.size else ends)
+    family.linear(parameter.name, np.linspace(ends[0], ends[1], parameter.size) if parameter.size else ends)
     return parameter.link.linear(np.sort(rng.uniform(ends[0], ends[1], (count, len(parameter.elements)))))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from bayesmeta import studies
 from bayesmeta.cli import COMMANDS, DONE, NOT_CONVERGED
-from bayesmeta.cli.arguments import add_options, given_options
+from bayesmeta.cli.arguments import Fields, add_options, given_options
 from bayesmeta.cli.output import OutputFolder
 from bayesmeta.cli.run import _beside, read_toml
 from bayesmeta.errors import InputError, listed
@@ -114,7 +114,8 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
 
     fields, purpose = _own_flags(kind), inspect.cleandoc(_STUDIES[kind].__doc__ or "").splitlines()[0]
     early = argparse.ArgumentParser(f"bayesmeta study {kind}", add_help=False, allow_abbrev=False)
-    add_options(early, "models", which := {k: fields[k] for k in ("model", "pilot", "analysis") if k in fields})
+    which: Fields = {name: fields[name] for name in ("model", "pilot", "analysis") if name in fields}
+    add_options(early, "models", which)
     settings |= _with_files(given_options(early.parse_known_args(rest)[0], which), Path())
     entries = settings["models"].values() if isinstance(settings.get("models"), Mapping) else [settings]
     kinds = [generating_type(own["model"]) for own in entries if isinstance(own, Mapping) and "model" in own]
