@@ -187,7 +187,7 @@ class Model:
         t, rows = self._row_values(values), np.flatnonzero(self.data.row_observation >= 0)
         by_unit = np.tile(t[0], (len(self.data.person), 1))
         by_unit[self.data.observations.unit[self.data.row_observation[rows]]] = t[rows]
-        return self.trial_table(self.replicate(by_unit, np.random.default_rng(seed)))
+        return self.simulate_at(by_unit, np.random.default_rng(seed))
 
     def replicate(self, t: np.ndarray, rng: np.random.Generator) -> Observations:
         """New observations at t[unit, element], with as many trials as the data have."""
@@ -197,14 +197,14 @@ class Model:
     def _trials(self) -> np.ndarray:
         return self.data.trials_by_tree(self.family.tree_of)
 
-    def trial_table(self, observations: Observations) -> pd.DataFrame:
-        """Observations in this design as a table with a row per trial, in the data's own columns."""
+    def simulate_at(self, t: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+        """A replicate as a table with a row per trial, in the data's own columns."""
         units = self.data.units.copy()
         if self.data.roles.participant:
             units.insert(
                 0, self.data.roles.participant, self.data.participants["participant"].to_numpy()[self.data.person]
             )
-        return self.family.trial_table(units, observations)
+        return self.family.trial_table(units, self.replicate(t, rng), rng)
 
     def fit_ml(self, starts: int | None = None) -> pd.DataFrame:
         """Maximum likelihood: a row per participant and cell, empty where the data cannot determine a value.

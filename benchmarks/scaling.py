@@ -31,9 +31,7 @@ def gradient(shared: Path, scratch: Path) -> None:
         base, people, trials = (
             _gradient_seconds(_model(name, *size)) for size in ((200, 200), (2000, 200), (200, 2000))
         )
-        print(
-            f"  {name}: {1e6 * base:.0f} µs; ten times the participants {people / base:.1f}×, the trials {trials / base:.2f}×"
-        )
+        print(f"  {name}: {1e6 * base:.0f} µs; 10× participants {people / base:.1f}×, 10× trials {trials / base:.2f}×")
     model = _model("bim", 30, 50)
     model.fit(seed=1)
     seconds = call(lambda: _model("bim", 31, 60).fit(seed=1, draws=10, max_draws=10, attempts=1))[0]

@@ -21,10 +21,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in settings.items()}
 
 
-def _beside(folder: Path, value: Any) -> Any:
+def beside(folder: Path, value: Any) -> Any:
     """A name in the file stands for the file of that name beside it, if there is one."""
     if isinstance(value, list):
-        return [_beside(folder, item) for item in value]
+        return [beside(folder, item) for item in value]
     return (
         str(folder / value)
         if isinstance(value, str) and "\n" not in value and len(value) < 250 and (folder / value).exists()
@@ -41,7 +41,7 @@ def main(arguments: Sequence[str]) -> int:
 
     settings = read_toml(parsed.analysis)
     for key in settings.keys() & {"data", "covariates", "equations", "restrict"}:
-        settings[key] = _beside(parsed.analysis.parent, settings[key])
+        settings[key] = beside(parsed.analysis.parent, settings[key])
     name, data = settings.pop("model", None), settings.pop("data", None)
     if not isinstance(name, str) or not (data := parsed.data or data):
         raise InputError(f'{parsed.analysis} needs a model, as in model = "bim", and data, there or with --data.')

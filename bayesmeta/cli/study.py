@@ -12,7 +12,7 @@ from bayesmeta import studies
 from bayesmeta.cli import COMMANDS, DONE, NOT_CONVERGED
 from bayesmeta.cli.arguments import Fields, add_options, given_options
 from bayesmeta.cli.output import OutputFolder
-from bayesmeta.cli.run import _beside, read_toml
+from bayesmeta.cli.run import beside, read_toml
 from bayesmeta.errors import InputError, listed
 from bayesmeta.options import option, options_of
 from bayesmeta.results.finding import Finding
@@ -89,7 +89,7 @@ def _overridden(settings: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[s
 
 def _with_files(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Files named in the settings lie beside them, and a pilot takes the place of the model."""
-    found = settings | {key: _beside(folder, settings[key]) for key in settings.keys() & {"equations", "restrict"}}
+    found = settings | {key: beside(folder, settings[key]) for key in settings.keys() & {"equations", "restrict"}}
     if "pilot" in found:
         from bayesmeta.results.storage import load
 

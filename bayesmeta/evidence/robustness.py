@@ -139,6 +139,7 @@ def robustness(
     summary = pd.DataFrame([_summarise(studies, truth, table[table["truth"] == truth], observed) for truth in TRUTHS])
     verdict, sentence = _conclusion(summary, observed)
     sentence += f" Each was fitted to all {studies.person.max() + 1} participants and simulated {replicates} times."
+    sentence += f" SDT's evidence was {distribution}."
     if studies.without_new:
         sentence += (
             f" {studies.without_new} of {len(studies.person)} fits rest on weak and strong items alone."

@@ -161,6 +161,10 @@ class Family(ABC):
         """Descriptive tables, by name."""
         return {}
 
+    def verdict(self, data: "Dataset") -> "Finding | None":
+        """As much of `evidence` as needs no sampling."""
+        return None
+
     def evidence(self, fit: "Fit") -> "Finding | None":
         """The answer to the question that the family exists to ask, if it has one."""
         return None
@@ -251,9 +255,11 @@ class Family(ABC):
         every = from_counts(np.ones((1, len(self.categories))))
         return np.exp(self.evaluate(every, t[..., None, :])[0])
 
-    def trial_table(self, units: pd.DataFrame, data: Observations) -> pd.DataFrame:
-        """A row per trial: its unit's columns, then those of the response."""
+    def trial_table(self, units: pd.DataFrame, data: Observations, rng: np.random.Generator) -> pd.DataFrame:
+        """A row per trial, in random order within each unit: the unit's columns, then those of the response."""
         rows = np.repeat(np.arange(len(data.trials)), data.trials.astype(int))
+        rows = rng.permutation(rows)
+        rows = rows[np.argsort(data.unit[rows], kind="stable")]
         responses = self.write(data.category[rows], data.value[rows])
         return units.iloc[data.unit[rows]].reset_index(drop=True).assign(**responses)
 

@@ -55,7 +55,7 @@ class ConfidenceTest(WeakAndStrong, RecognitionRatings):
     @property
     def notes(self) -> tuple[str, ...]:
         return (
-            f"Ratings are discrete. Errors on {self.weak} and {self.strong} items are fitted in "
+            f"Ratings are discrete. Errors on '{self.weak}' and '{self.strong}' items are fitted in "
             f"{len(self.error_names)} levels, of which level 1 is the most confident.",
         )
 

@@ -189,6 +189,11 @@ class WeakAndStrong(Family):
             f"negative half of a normal(0, {self.effect_scale:g}) prior."
         )
 
+    def verdict(self, data: "Dataset") -> "Finding":
+        from bayesmeta.evidence.critical_test import conditional_evidence
+
+        return conditional_evidence(self, data)
+
     def evidence(self, fit: "Fit") -> "Finding":
         from bayesmeta.evidence.critical_test import critical_evidence
 

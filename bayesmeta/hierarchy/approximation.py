@@ -16,7 +16,8 @@ from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Sites
 
 _ROUNDS = 24
 _PROBE = 2.3
-_LONGEST_STEP = 0.6
+_SHORTENINGS = 6
+_LONGEST_STEP, _FURTHEST, _MOST_PRECISION = 0.6, 6, 1e9
 _MOST_LANES = 64
 
 
@@ -31,15 +32,28 @@ class Approximation:
     item_effects: np.ndarray
 
 
+def _bounded(matrix: np.ndarray) -> np.ndarray:
+    """The nearest symmetric matrices that have no negative, and no absurdly large, eigenvalues."""
+    values, vectors = np.linalg.eigh((matrix + matrix.mT) / 2)
+    return (vectors * np.clip(values, 0, _MOST_PRECISION)[..., None, :]) @ vectors.mT
+
+
 def _quadratics(design: Design, data: Dataset, t: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Precision and linear term per unit, from gradients on either side of t along the axes of `spread`."""
-    axes = np.linalg.cholesky(spread + 1e-6 * np.eye(t.shape[1])) * _PROBE
-    steps = np.moveaxis(axes, -1, 0)
-    above, below = np.nan_to_num(design.spec.family.evaluate(data.observations, t + np.stack([steps, -steps]))[1])
-    curvature = np.moveaxis(below - above, 0, -1) @ np.linalg.inv(2 * axes)
-    values, vectors = np.linalg.eigh(curvature + curvature.mT)
-    precision = (vectors * np.maximum(values / 2, 0)[:, None, :]) @ vectors.mT
-    return precision, (above + below).mean(axis=0) / 2 + (precision @ t[..., None])[..., 0]
+    """Precision and linear term per unit, from gradients on either side of t along the axes of `spread`.
+
+    A probe that runs into a wall would report the wall's curvature, so it is shortened.
+    """
+    steps = np.moveaxis(np.linalg.cholesky(spread) * _PROBE, -1, 0).copy()
+    gradients, again = np.empty((2, *steps.shape)), np.arange(len(t))
+    for tries_left in range(_SHORTENINGS, -1, -1):
+        probes = t[again] + np.stack([steps[:, again], -steps[:, again]])
+        gradients[:, :, again] = np.nan_to_num(design.spec.family.evaluate(data.observations.take(again), probes)[1])
+        bend = np.abs(((gradients[1] - gradients[0]) * steps).sum(axis=-1)) / (2 * _PROBE**2)
+        if not (tries_left and len(again := np.flatnonzero((bend > 4).any(axis=0)))):
+            break
+        steps *= np.where(bend > 4, np.maximum(1 / np.sqrt(np.maximum(bend, 4)), 0.3), 1)[..., None]
+    precision = _bounded(np.linalg.solve(2 * np.moveaxis(steps, 0, 1), np.moveaxis(gradients[1] - gradients[0], 0, 1)))
+    return precision, gradients.mean(axis=(0, 1)) + (precision @ t[..., None])[..., 0]
 
 
 def _by_batch(values: np.ndarray) -> np.ndarray:
@@ -86,10 +100,11 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         cross = (select.T @ weighted).toarray().reshape(people, size, known)
         solved = conditional @ cross
         information = (x.T @ weighted).toarray() - np.tensordot(cross, solved, ([0, 1], [0, 1]))
-        uncertainty = np.linalg.inv(information + np.diag(prior_precision))
+        uncertainty = np.linalg.inv(_bounded(information) + np.diag(prior_precision))
         own_pull = (select.T @ pull).reshape(people, size)
         beta = uncertainty @ (x.T @ pull - np.tensordot(own_pull, solved, 2) + prior_precision * design.prior_mean)
-        deviation = (conditional @ own_pull[..., None])[..., 0] - solved @ beta
+        beta = np.clip(beta, *(design.prior_mean + sign * _FURTHEST * design.prior_sd for sign in (-1, 1)))
+        deviation = np.clip((conditional @ own_pull[..., None])[..., 0] - solved @ beta, -_FURTHEST, _FURTHEST)
 
         moments = deviation.T @ deviation + conditional.sum(axis=0)
         covariance = (moments * design.covariance.together + 0.3 * np.eye(size)) / (people + 1)

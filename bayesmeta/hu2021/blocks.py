@@ -72,7 +72,7 @@ def fit_blocks(model: Model, blocks: int = 4, order: str | None = None) -> Findi
     drifting = [row.parameter for row in trends.itertuples() if row.parameter != "p_exp" and row.lower * row.upper > 0]
     sentence = (
         f"Over {blocks} blocks, p_exp changes by {p_exp['mean']:+.3f} a block (95% CI {p_exp['lower']:+.3f} to "
-        f"{p_exp['upper']:+.3f}); belief updating makes it fall. "
+        f"{p_exp['upper']:+.3f}); belief updating would make it fall. "
         + (f"There is a drift in {', '.join(drifting)}." if drifting else "Mean confidence shows no clear drift.")
     )
     tables = {"trends": trends, "blocks": summary(estimates), "participants": estimates}

@@ -97,7 +97,7 @@ def bayes_factor(finding: Finding) -> Plot:
             )
     hollow = series(0, linestyle="", markerfacecolor="white")
     decides = finding.values.get("log_bf_complement") == finding.values.get("log_bf")
-    key: dict[str, Artist] = {"log BF, ± 2 Monte Carlo errors": line(**series(0))}
+    key: dict[str, Artist] = {"log BF, ± 2 Monte Carlo errors if sampled": line(**series(0))}
     key |= {_UNDECIDED: Patch(color=BAND)} if decides else {}
     key |= {} if all(part[3]["reliable"].all() for part in parts) else {"Unreliable": line(**hollow)}
     figure, panels = sheet(

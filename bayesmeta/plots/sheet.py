@@ -31,6 +31,12 @@ class Plot(Figure):
     def _repr_svg_(self) -> str:
         return self.to_svg()
 
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        with styled():
+            self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
 
 def table_of(finding: Finding, name: str, source: str, column: str = "") -> pd.DataFrame:
     """A finding's table, which must have `column` if one is named. `source` says what gives such findings."""

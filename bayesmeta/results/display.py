@@ -50,7 +50,7 @@ def data_notes(model: "Model") -> list[str]:
     notes += [f"Covariate: {name} (mean {m:.4g}, SD {s:.4g})." for name, (m, s) in model.design.coding.scales.items()]
     notes += [f"Items: {name} ({len(data.units[name].cat.categories)} levels)." for name in data.roles.items]
     if data.roles.count:
-        notes.append(f"Each row stands for as many trials as its {data.roles.count!r} says.")
+        notes.append("The table holds counts of trials.")
     for reason, rows in data.left_out().groupby("reason", sort=False):
         if reason == MISSING:
             who = listed(f"{row.participant or 'no id'}: {row.trials}" for row in rows.itertuples())
@@ -97,14 +97,16 @@ def parameter_table(model: "Model") -> pd.DataFrame:
 
 def covariance_note(model: "Model") -> str:
     design, shape = model.design, model.design.covariance.shape
+    prior = "a scaled inverse Wishart prior" if shape is None else f"an LKJ({shape:g}) prior"
     if not design.traits:
         return "There are no differences between participants to model."
+    if len(design.traits) == 1:
+        return f"Participants differ in one latent trait, under {prior}."
     scope = {
         "all": "All may correlate",
         "parameter": "The cells of one parameter may correlate",
         "none": "None correlate",
     }
-    prior = "a scaled inverse Wishart prior" if shape is None else f"an LKJ({shape:g}) prior"
     return f"Participants differ in {len(design.traits)} latent traits. {scope[design.correlate]}, under {prior}."
 
 

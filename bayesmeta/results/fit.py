@@ -157,9 +157,7 @@ class Fit:
         """A new table of trials for the same participants, from one posterior draw."""
         rng, draws = np.random.default_rng(seed), self.draws.flat()
         draw = draws[int(rng.integers(len(draws)))]
-        return self.model.trial_table(
-            self.model.replicate(self.model.design.unit_values(draw.effects, draw.deviation), rng)
-        )
+        return self.model.simulate_at(self.model.design.unit_values(draw.effects, draw.deviation), rng)
 
     @property
     def datatree(self) -> "xarray.DataTree":

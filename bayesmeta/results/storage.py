@@ -41,7 +41,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def save(fit: Fit, path: Path) -> None:
     model, tree = fit.model, fit.datatree
     if (model.data.row_observation < 0).all():
-        raise InputError("This fit is of a replicate that has no table. Fit model.trial_table(...) to save one.")
+        raise InputError("This fit is of a replicate that has no table. Fit a simulated table to save one.")
     frame, stored = model.table.to_frame(model.columns), {}
     for i, (_, column) in enumerate(frame.items()):
         stored[f"codes_{i}"] = "row", column.cat.codes.to_numpy(np.int32)

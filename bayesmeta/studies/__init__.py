@@ -12,7 +12,7 @@ workers
     The number of local processes; by default one per core.
 client
     A Dask client, to run on its cluster instead.
-draws, max_draws, progress
+draws, max_draws, attempts, progress
     As in `Model.fit`.
 """
 

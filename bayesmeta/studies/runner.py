@@ -43,12 +43,13 @@ class Running:
     workers: int | None = option(None, "integer", "the number of local processes (default: one per core)")
     draws: int = option(Budget.draws, "integer", "the fewest draws per chain")
     max_draws: int = option(Budget.max_draws, "integer", "the most draws per chain")
+    attempts: int = option(Budget.attempts, "integer", "the most attempts at a fit without divergences")
     progress: bool | None = option(None, "flag", "whether to show a progress bar (default: in a terminal)")
     client: Any = None
 
     def __post_init__(self) -> None:
         normalise(self)
-        for name, least in ("replicates", 1), ("seed", 0), ("draws", 10), ("max_draws", 10):
+        for name, least in ("replicates", 1), ("seed", 0), ("draws", 10), ("max_draws", 10), ("attempts", 1):
             check_count(name, getattr(self, name), least)
         if self.workers is not None:
             check_count("workers", self.workers)
@@ -71,7 +72,7 @@ class Replicate:
 
     def fit(self, model: Model) -> "Fit":
         budget, seed = self._budget, int(self.rng.integers(2**31))
-        fit = model.fit(seed, draws=budget.draws, max_draws=budget.max_draws, progress=False)
+        fit = model.fit(seed, **vars(budget), progress=False)
         if not fit.converged:
             self.trouble.append(str(fit.convergence))
         return fit
@@ -178,7 +179,7 @@ def _gathered(jobs: Sequence[Job], records: Sequence[Mapping[str, Any]]) -> tupl
 
 def run(tasks: Sequence[Task], running: Running) -> Results:
     """Run each task's replicates, except those in the store. Failures are not stored, so they are tried again."""
-    budget, jobs = Budget(running.draws, running.max_draws), []
+    budget, jobs = Budget(running.draws, running.max_draws, running.attempts), []
     sizes = [(task.labels["participants"], task.labels["trials"]) for task in tasks]
     for task, size in zip(tasks, sizes, strict=True):
         if size == max(sizes):

@@ -98,7 +98,7 @@ class Pilot:
         expected = trials * self._shares()[units.index]
         # Rounding the running total keeps each count unbiased, and a participant's total as it should be.
         whole = np.diff(np.floor(np.cumsum(expected) + rng.uniform(1e-6, 1 - 1e-6)), prepend=0).astype(np.int64)
-        return self.family.trial_table(units, self.family.simulate(t, whole.reshape(expected.shape), rng))
+        return self.family.trial_table(units, self.family.simulate(t, whole.reshape(expected.shape), rng), rng)
 
 
 Source = Stated | Pilot

@@ -9,8 +9,6 @@ import pandas as pd
 
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.constraints import parse_constraints
-from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.families.strength import WeakAndStrong
 from bayesmeta.model import Model
 from bayesmeta.options import options_of
 from bayesmeta.results.finding import Finding
@@ -22,11 +20,11 @@ from bayesmeta.studies.sources import Stated
 
 
 def _own_test(model: Model) -> Finding:
-    if not isinstance(model.family, WeakAndStrong):
+    if (found := model.family.verdict(model.data)) is None:
         raise InputError(
             f"The {model.family.title} has no verdict of its own. Give a hypothesis, or analysis='critical-test'."
         )
-    return conditional_evidence(model.family, model.data)
+    return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -114,27 +114,35 @@ def test_one_participant_alone_gets_the_maximum_likelihood_fit(case):
     assert 0 < shortfall < len(model.family.elements)  # Half of that, in a regular model.
 
 
-def with_awkward_people(case):
-    """A normal group, and people with one response, only the first or last of each tree, one trial, or one condition."""
-    family = examples.family(case)
-    frame = examples.trials(case, participants=8, trials=48, within={"condition": ["a", "b"]})
-    frame = frame[(frame["participant"] != 8) | (frame["condition"] == "a")].astype({"participant": str})
-    first = np.unique(family.tree_of, return_index=True)[1]
-    last = np.append(first[1:], len(family.categories)) - 1
-    mixed = np.where(np.arange(len(first)) % 2, last, first)
-    people = {"first": first, "last": last, "right": mixed, "wrong": first + last - mixed, "one rating": first[:1]}
-    rows = [
-        ("one trial", "b", 0),
-        *((who, cell, k) for who, own in people.items() for cell in "ab" for k in own.repeat(12)),
-    ]
-    extra = pd.DataFrame(rows, columns=["participant", "condition", "category"])
-    category = extra.pop("category").to_numpy()
-    return pd.concat([frame, extra.assign(**family.write(category, np.full(len(category), 0.5)))])
+def answered(rows, right):
+    """The same trials with every answer right, or every answer wrong."""
+    if "correct" in rows:
+        return rows.assign(correct=int(right))
+    if "response" in rows:
+        return rows.assign(response=rows["stimulus"] if right else 1 - rows["stimulus"])
+    if "rating" in rows:
+        high = (rows["strength"] != "new") == right
+        return rows.assign(rating=np.where((rows["rating"] > 3) == high, rows["rating"], 7 - rows["rating"]))
+    if "rank" in rows:
+        return rows.assign(rank=1) if right else rows
+    shown = rows["category"].str[0]
+    return rows.assign(category=shown + (shown if right else shown.map({"E": "U", "U": "N", "N": "E"})))
+
+
+def with_awkward_people(case, people):
+    """A group in which 1 gives one rating, 2 is always right, 3 always wrong, 4 has one trial and 5 one condition."""
+    frame = examples.trials(case, participants=people, trials=48, within={"condition": ["a", "b"]})
+    one, right, wrong, brief, absent, *others = (rows for _, rows in frame.groupby("participant"))
+    same = {name: one[name].iloc[0] for name in ("confidence", "rating", "rank") if name in one}
+    one = one.assign(**same or {"category": one["category"].str[0] + "E"})
+    return pd.concat(
+        [one, answered(right, True), answered(wrong, False), brief[:1], absent.query("condition == 'a'"), *others]
+    )
 
 
 @pytest.mark.parametrize("case", [*examples.FAMILIES, "bim-continuous"])
 def test_awkward_people_leave_a_whole_fit_that_survives_saving(case, tmp_path):
-    model = examples.model(case, with_awkward_people(case), within="condition")
+    model = examples.model(case, with_awkward_people(case, 14), within="condition")
     fit = model.fit(seed=1, draws=100, max_draws=100, attempts=1)
     assert model.data.n_participants == 14 and len(fit.participants()) == len(model.fit_ml()) == 26
     assert fit.convergence.worst_r_hat < 1.3
@@ -151,6 +159,6 @@ def test_awkward_people_leave_a_whole_fit_that_survives_saving(case, tmp_path):
 @pytest.mark.study
 @pytest.mark.parametrize("case", [*examples.FAMILIES, "bim-continuous"])
 def test_a_fit_with_awkward_people_converges(case):
-    fit = examples.model(case, with_awkward_people(case), within="condition").fit(seed=1)
+    fit = examples.model(case, with_awkward_people(case, 24), within="condition").fit(seed=1)
     print(case, fit.convergence, "attempt", fit.attempt + 1)
     assert fit.converged

@@ -26,7 +26,7 @@ def crossed(case, parameter, people, items, repeats=1):
     units = pd.DataFrame(
         {"participant": person, "item": item, "condition": np.array(["a", "b"])[condition], "age": age[person]}
     )
-    return family.trial_table(units, family.simulate(t, trials, rng)), effect
+    return family.trial_table(units, family.simulate(t, trials, rng), rng), effect
 
 
 @pytest.mark.parametrize(

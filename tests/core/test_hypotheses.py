@@ -56,12 +56,9 @@ def test_constraints_between_cells():
 
 def test_the_sensitivity_curve_matches_quadrature():
     for row in binomial([30], [10]).hypothesis("p < 0.5").sensitivity.itertuples():
-        prior = stats.norm(0, row.prior_scale).pdf
-        below, above = (
-            integrate.quad(lambda t: stats.binom.pmf(30, 40, ndtr(t)) * prior(t), *ends)[0]
-            for ends in ((-6, 0), (0, 6))
-        )  # noqa: B023
-        assert_agrees(row.log_bf, row.mcse, np.log(2 * below / (below + above)))
+        t = np.arange(-6, 6, 0.001) + 0.0005
+        density = stats.binom.pmf(30, 40, ndtr(t)) * stats.norm(0, row.prior_scale).pdf(t)
+        assert_agrees(row.log_bf, row.mcse, np.log(2 * density[t < 0].sum() / density.sum()))
 
 
 def test_the_stated_error_matches_the_spread_over_seeds():

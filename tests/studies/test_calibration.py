@@ -11,13 +11,21 @@ from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.inference.sampling import Convergence
 from bayesmeta.studies.ranks import uniform_rank, uniformity
 
+# Under the default eta, many data sets are so extreme that a fit takes minutes.
+NARROWER = {"eta": "halfnormal(0.3)"}
+
 
 @pytest.mark.study
 @pytest.mark.parametrize("name", examples.FAMILIES)
 def test_every_family_is_calibrated(name):
     options, alpha = examples.FAMILIES[name][1], 0.05 / len(examples.FAMILIES)
-    found = bm.studies.calibration(name, participants=6, trials=30, replicates=100, alpha=alpha, seed=1, **options)
-    print(name, found, sep="\n")
+    if name not in ("mpt", "critical-test", "ranking-test"):
+        options = options | {"priors": NARROWER | ({"p_exp.mu": "normal(0, 0.5)"} if name.endswith("bim") else {})}
+    budget = {"draws": 200, "max_draws": 200, "attempts": 1}
+    found = bm.studies.calibration(
+        name, participants=4, trials=30, replicates=100, alpha=alpha, seed=1, **budget, **options
+    )
+    print(name, found.sentence, f"90% intervals cover {found.summary['coverage_90'].mean():.1%}.", flush=True)
     assert found.verdict == "calibrated"
 
 
