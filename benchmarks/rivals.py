@@ -48,7 +48,7 @@ def critical_test_jags(shared: Path, scratch: Path) -> None:
     ours = fit_seconds(
         ["critical-test", shared / "data/strength/ratings.csv", "--scale", 1, 6, "--posterior-only"], scratch
     )
-    command = ["Rscript", "run_jags.R", shared / "data/strength/diagnostic_errors.csv"]
+    command = ["Rscript", "run_jags.R", shared / "data/strength/diagnostic_errors.csv", 10_000]
     show_ratio("JAGS", _to_ess_400(command, shared / "reference"), ours, 40)
 
 

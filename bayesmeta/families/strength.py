@@ -44,7 +44,7 @@ def has_label(table: Table, column: str, label: str, option_name: str) -> np.nda
     matches = np.flatnonzero(labels.categories.str.casefold() == str(label).strip().casefold())
     if not len(matches):
         raise InputError(
-            f"Column {column!r} has no label {label!r}, only {listed(map(repr, labels.categories))}. "
+            f"Column {column!r} has no label {label!r}, only {listed(map(repr, labels.categories)) or 'empty cells'}. "
             f"Say which marks the {option_name} items with {option_name} (--{option_name})."
         )
     return np.isin(labels.codes, matches)

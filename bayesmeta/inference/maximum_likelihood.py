@@ -8,22 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import Family
 from bayesmeta.hierarchy.design import Design
-from bayesmeta.inference.threads import in_threads
-from bayesmeta.numerics.kernel import Observations
-from bayesmeta.numerics.optimiser import Problems, maximise
-
-_BATCH = 16
-# Log-likelihoods this close are equal, and values this far apart on the link scale differ.
-_TIE, _APART = 1e-6, 0.05
-# A value whose standard error on the link scale is larger than this may lie on a ridge.
-_VAGUE = 30.0
-_STEP = 1e-7
+from bayesmeta.inference.search import Search, unit_totals
+from bayesmeta.numerics.optimiser import Problems
 
 
 class Maximum(NamedTuple):
@@ -33,17 +24,6 @@ class Maximum(NamedTuple):
     at_bound: np.ndarray
     flat: np.ndarray
     log_likelihood: np.ndarray
-
-
-def _by_unit(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
-    return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))
-
-
-def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:
-    """The centre, then points of a Latin hypercube around it."""
-    rng = np.random.default_rng(0)
-    strata = rng.permuted(np.tile(np.arange(count - 1), (len(centre), 1)), axis=1).T
-    return centre + spread * np.vstack([np.zeros(len(centre)), ndtri((strata + 0.5) / max(count - 1, 1))])
 
 
 def _problems(design: Design, data: Dataset) -> Problems:
@@ -66,111 +46,6 @@ def _problems(design: Design, data: Dataset) -> Problems:
     return Problems(family.kernel.address, family.constants, observations, first_unit, slot, held)
 
 
-class _Search:
-    """The best x[problem, slot] so far, and the mask of those that are undetermined."""
-
-    def __init__(self, family: Family, problems: Problems) -> None:
-        self.family, self.problems, self.searched = family, problems, problems.slot >= 0
-        self.x = np.zeros((len(problems.first_unit) - 1, problems.slot.max() + 1))
-        self.flat = np.zeros(self.x.shape, bool)
-        self.problem = np.repeat(np.arange(len(self.x)), np.diff(problems.first_unit))
-        self.element = np.zeros(self.x.shape[1], int)
-        self.element[problems.slot[self.searched]] = np.nonzero(self.searched)[1]
-        facts = [
-            (*parameter.search_range, centre, parameter.prior[1])
-            for parameter in family.parameters
-            for centre in np.broadcast_to(parameter.prior[0], len(parameter.elements))
-        ]
-        self.low, self.high, self.centre, self.spread = np.array(facts, float)[self.element].T.copy()
-
-    def by_unit(self, values: np.ndarray, otherwise: np.ndarray | bool) -> np.ndarray:
-        """values[problem, slot] as [unit, element]."""
-        padded = np.pad(values, ((0, 0), (0, 1)))
-        return np.where(self.searched, padded[self.problem[:, None], self.problems.slot], otherwise)
-
-    def by_slot(self, values: np.ndarray) -> np.ndarray:
-        """values[unit, element] summed to [problem, slot]."""
-        place = (self.problem[:, None] * self.x.shape[1] + self.problems.slot)[self.searched]
-        return np.bincount(place, values[self.searched], self.x.size).reshape(self.x.shape)
-
-    @property
-    def t(self) -> np.ndarray:
-        return self.by_unit(self.x, self.problems.held)
-
-    @property
-    def at_bound(self) -> np.ndarray:
-        return (self.x <= self.low) | (self.x >= self.high)
-
-    def climb(self, starts: int) -> tuple[np.ndarray, np.ndarray]:
-        """Keep the best of several starts. Returns its values, and a mask of where equally good ones differ."""
-        points = np.clip(_starts(self.centre, self.spread, starts), self.low, self.high)
-        points, values = np.tile(points, (len(self.x), 1, 1)), np.empty((len(self.x), starts))
-
-        def solve(first: int) -> None:
-            batch = slice(first, first + _BATCH)
-            maximise(self.problems, first, points[batch], self.low, self.high, values[batch])
-
-        in_threads(solve, range(0, len(points), _BATCH))
-        values = np.where(np.isnan(values), -np.inf, values)
-        self.x, best = points[np.arange(len(points)), values.argmax(axis=1)], values.max(axis=1)
-        tied = values >= best[:, None] - _TIE
-        return best, (tied[..., None] & (np.abs(points - self.x[:, None]) > _APART)).any(axis=1)
-
-    def probe(self, chosen: np.ndarray) -> None:
-        """Move each value of these problems alone, to a bound if that is free. If any move is, it is undetermined."""
-        units = np.flatnonzero(chosen[self.problem])
-        data, loss = self.problems.data.take(units), np.zeros(self.searched.shape)
-        reached = _by_unit(self.family, data, self.t[units])
-
-        def costless(own: np.ndarray, to: np.ndarray) -> np.ndarray:
-            t = self.by_unit(np.where(own, to, self.x), self.problems.held)
-            loss[units] = (reached - _by_unit(self.family, data, t[units]))[:, None]
-            return chosen[:, None] & own & (self.by_slot(loss) < _TIE)
-
-        for element in np.unique(self.element):
-            own = self.element == element
-            down, up = costless(own, self.low), costless(own, self.high)
-            if (down & up).any():
-                self.flat |= down & up & costless(own, self.centre)
-            if (moved := (down != up) & ~self.at_bound).any():
-                self.x = np.where(moved, np.where(down, self.low, self.high), self.x)
-                reached = _by_unit(self.family, data, self.t[units])
-
-    def vague(self) -> np.ndarray:
-        """A mask of the values within bounds that the curvature hardly confines, when they all move together."""
-
-        def gradient(shift: np.ndarray) -> np.ndarray:
-            t = self.by_unit(self.x + shift, self.problems.held)
-            return self.by_slot(self.family.evaluate(self.problems.data, t)[1])
-
-        free, identity = ~self.at_bound, np.eye(len(self.element))
-        here, curvature = gradient(np.zeros(1)), np.empty((len(self.x), *identity.shape))
-        for slot, step in enumerate(_STEP * identity):
-            curvature[:, slot] = (here - gradient(step)) / _STEP
-        values, vectors = np.linalg.eigh(np.where(free[:, None] & free[..., None], np.nan_to_num(curvature), identity))
-        return free & ((vectors**2 / np.maximum(values, 1e-9)[:, None]).sum(axis=-1) > _VAGUE**2)
-
-    def follow_ridge(self, problem: int, best: float, loose: np.ndarray) -> bool:
-        """Pick a point on a ridge, by refitting with one loose value after another held. Returns whether it did.
-
-        A value known to be undetermined is held at its prior mean, and any other at the one bound that it can reach.
-        """
-        flat, value, picked = self.flat[problem], np.empty((1, 1)), False
-        held = self.at_bound[problem] & ~flat
-        for slot in [*np.flatnonzero(loose & flat), *np.flatnonzero(loose & ~flat)]:
-            trying, ends = held | (np.arange(len(held)) == slot), []
-            for target in [self.centre[slot]] if flat[slot] else [self.low[slot], self.high[slot]]:
-                point = self.x[problem].copy()
-                point[slot] = target
-                low, high = np.where(trying, point, self.low), np.where(trying, point, self.high)
-                maximise(self.problems, problem, point.reshape(1, 1, -1), low, high, value)
-                ends += [point] * bool(value[0, 0] > best - _TIE)
-            flat[slot] |= len(ends) == 2
-            if len(ends) == 1:
-                self.x[problem], held, picked = ends[0], trying, True
-        return picked
-
-
 def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum:
     """The highest point found from `starts` starting points, by default the family's number."""
     if data.roles.covariates or data.roles.items:
@@ -180,7 +55,7 @@ def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum
     if starts is not None and not (isinstance(starts, int | np.integer) and starts > 0):
         raise InputError(f"starts is a number of starting points, 1 or more, not {starts!r}.")
     family = design.spec.family
-    search = _Search(family, _problems(design, data))
+    search = Search(family, _problems(design, data))
     best, differing = search.climb(starts or family.ml_starts)
     doubtful = differing | search.vague()
     search.probe((doubtful | search.at_bound).any(axis=1))
@@ -198,7 +73,7 @@ def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum
 
     flat = search.by_unit(search.flat, silent & (design.patterns.slot[design.pattern] >= 0))
     at_bound = search.by_unit(search.at_bound, False) & ~flat
-    return Maximum(search.t, at_bound, flat, _by_unit(family, data.observations, search.t))
+    return Maximum(search.t, at_bound, flat, unit_totals(family, data.observations, search.t))
 
 
 def maximum_likelihood_table(design: Design, data: Dataset, starts: int | None = None) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 _SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "bayesmeta"
@@ -25,11 +26,12 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
 @contextmanager
 def _own_cache() -> Iterator[None]:
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
-    try:
-        yield
-    finally:
-        numba.config.CACHE_DIR = theirs
+    with global_compiler_lock:
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+        try:
+            yield
+        finally:
+            numba.config.CACHE_DIR = theirs
 
 
 def _has_file(function: Callable[..., Any]) -> bool:
@@ -55,7 +57,7 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.announced:
             self.announced = True
-            print("Compiling. This is done once, and takes about half a minute.", file=sys.stderr)
+            print("Compiling. This is done once, and takes up to half a minute.", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -78,10 +78,11 @@ def cdf_pdf(z: float) -> tuple[float, float]:
 def both_sides(z: float) -> tuple[float, float, float, float]:
     """Φ(z) and 1 - Φ(z), then the derivatives of their logs."""
     density, mills = exp(log_pdf(z)), _mills(abs(z))
-    rare = density * mills
-    if z < 0:
-        return rare, 1 - rare, 1 / mills, -density / (1 - rare)
-    return 1 - rare, rare, density / (1 - rare), -1 / mills
+    rare, common = density * mills, 1 - density * mills
+    both = 1 / (mills * common)
+    steep, gentle = common * both, rare * both
+    lower, upper = (rare if z < 0 else common), (common if z < 0 else rare)
+    return lower, upper, (steep if z < 0 else gentle), -(gentle if z < 0 else steep)
 
 
 @jit

@@ -105,7 +105,8 @@ def test_one_trial_lands_in_the_first_cell():
 def test_counts_to_trials_and_back_lose_nothing(counts):
     counts[1, :, 0] += 1
     model = bm.MetaD.from_counts(*counts)
-    trials = model.trial_table(model.data.observations).sample(frac=1, random_state=1)
+    people = model.data.participants
+    trials = model.family.trial_table(people, model.data.observations, np.random.default_rng(1))
     first, second, labels = bm.MetaD(trials, scale=model.family.scale).to_counts()
     assert np.array_equal([first, second], counts) and list(labels["participant"]) == ["1", "2", "3"]
 

@@ -21,7 +21,7 @@ def test_every_family_is_calibrated(name):
     options, alpha = examples.FAMILIES[name][1], 0.05 / len(examples.FAMILIES)
     if name not in ("mpt", "critical-test", "ranking-test"):
         options = options | {"priors": NARROWER | ({"p_exp.mu": "normal(0, 0.5)"} if name.endswith("bim") else {})}
-    budget = {"draws": 200, "max_draws": 200, "attempts": 1}
+    budget = {"max_draws": 1200, "attempts": 2}
     found = bm.studies.calibration(
         name, participants=4, trials=30, replicates=100, alpha=alpha, seed=1, **budget, **options
     )
