@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -203,7 +204,7 @@ class Family(ABC):
     def trees(self) -> list[str]:
         return list(dict.fromkeys(category.tree for category in self.categories))
 
-    @property
+    @cached_property
     def tree_of(self) -> np.ndarray:
         """The index of each category's tree."""
         trees = self.trees
@@ -252,8 +253,11 @@ class Family(ABC):
 
     def probabilities(self, t: np.ndarray) -> np.ndarray:
         """p[..., category] within each tree, for a family that is not continuous."""
-        every = from_counts(np.ones((1, len(self.categories))))
-        return np.exp(self.evaluate(every, t[..., None, :])[0])
+        return np.exp(self.evaluate(self._one_of_each, t[..., None, :])[0])
+
+    @cached_property
+    def _one_of_each(self) -> Observations:
+        return from_counts(np.ones((1, len(self.categories))))
 
     def trial_table(self, units: pd.DataFrame, data: Observations, rng: np.random.Generator) -> pd.DataFrame:
         """A row per trial, in random order within each unit: the unit's columns, then those of the response."""

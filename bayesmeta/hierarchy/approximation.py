@@ -16,6 +16,9 @@ from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Sites
 
 _ROUNDS = 24
 _PROBE = 2.3
+# Quadratics overstate a one-sided likelihood, and so understate the SD of a weakly measured trait. Some slack in
+# the variance and partial trust in them nearly double the critical test's effective draws, and cost others nothing.
+_SLACK, _TRUST = 0.06, 0.65
 _SHORTENINGS = 6
 _LONGEST_STEP, _FURTHEST, _MOST_PRECISION = 0.6, 6, 1e9
 _MOST_LANES = 64
@@ -23,9 +26,10 @@ _MOST_LANES = 64
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """The compiled posterior in its new coordinates; each participant's quadratic; and where a chain should start."""
+    """The compiled posterior in its new coordinates; the quadratics; and where a chain should start."""
 
     posterior: Posterior
+    unit_precision: np.ndarray
     precision: np.ndarray
     linear: np.ndarray
     sd: np.ndarray
@@ -107,7 +111,7 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         deviation = np.clip((conditional @ own_pull[..., None])[..., 0] - solved @ beta, -_FURTHEST, _FURTHEST)
 
         moments = deviation.T @ deviation + conditional.sum(axis=0)
-        covariance = (moments * design.covariance.together + 0.3 * np.eye(size)) / (people + 1)
+        covariance = (moments * design.covariance.together + 0.3 * np.eye(size)) / (people + 1) + _SLACK * np.eye(size)
         target = offset.ravel() + x @ beta + select @ deviation.ravel() + items @ effects
         item_information = items.T @ blocks.diagonal()
         effects += 0.5 * (items.T @ (linear.ravel() - blocks @ target) - 10 * effects) / (item_information + 10)
@@ -128,6 +132,6 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         Coefficients(design.prior_mean, design.prior_sd, beta, np.linalg.cholesky(uncertainty), *untilted),
         design.covariance.compiled(order),
         _items(design, item_information, effects),
-        Sites(precision, _by_batch(theirs), _by_batch(own_linear)),
+        Sites(_TRUST * precision, _by_batch(_TRUST * theirs), _by_batch(_TRUST * own_linear)),
     )
-    return Approximation(posterior, theirs, own_linear, np.sqrt(np.diag(covariance))[order], effects)
+    return Approximation(posterior, precision, theirs, own_linear, np.sqrt(np.diag(covariance))[order], effects)

@@ -16,7 +16,7 @@ from bayesmeta.numerics.covariance import sd_coordinate
 
 LEAST_ESS, MOST_R_HAT = 400, 1.01
 # Tuning steps and target acceptance rate of each attempt.
-ATTEMPTS = ((300, 0.85), (400, 0.95), (500, 0.99), (600, 0.998), (800, 0.9997))
+ATTEMPTS = ((200, 0.82), (300, 0.94), (500, 0.99), (600, 0.998), (800, 0.9997))
 # The most numbers that the chains may store, which holds a fit to about 3 GB.
 _MOST_VALUES = 130_000_000
 

@@ -106,7 +106,7 @@ class Fit:
         """Posterior predictive checks: T1 and T2, each participant's misfit, and the response distribution."""
         from bayesmeta.results.checks import posterior_check
 
-        draws = draws or int(np.clip(100_000 // len(self.model.data.person), 200, 1000))
+        draws = draws or int(np.clip(100_000 // len(self.model.data.person), 200, 600))
         return self.qualified(posterior_check(self.model, self.draws.flat(draws), self.seed))
 
     @cached_property

@@ -35,7 +35,7 @@ class Marginal:
         """Means [draw, proposal, trait], Cholesky factors of the precisions, and their inverses."""
         design, approximation = self.model.design, self._approximation
         select = design.patterns.trait[design.pattern[units]][..., None] == np.arange(len(design.traits))
-        weights = approximation.posterior.sites.unit_precision[units] @ select
+        weights = approximation.unit_precision[units] @ select
         linear = approximation.linear[person] - np.tensordot(fixed, weights, 2)
         root = np.linalg.cholesky(self._precision[:, None] + _TRUST[:, None, None] * approximation.precision[person])
         inverse = np.linalg.inv(root)
