@@ -116,7 +116,7 @@ def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
         (found, in_sample, draws, repaired), cases = _by_participant(fit), pd.DataFrame({"participant": data.names})
     worst, refits = float(found[:, 1].max()), 0
     for case in np.flatnonzero(refit & (found[:, 1] > highest_reliable_k(draws))):
-        if (exact := _refitted(fit, leave_out, case)) is not None:
+        if (exact := _refitted(fit, leave_out, int(case))) is not None:
             found[case], refits = exact, refits + 1
     weights = cases["trials"].to_numpy() if leave_out == "trial" else np.ones(len(cases))
     (elpd, se), limit = total_and_error(found[:, 0], weights), highest_reliable_k(draws)

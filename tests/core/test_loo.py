@@ -45,10 +45,11 @@ def test_leaving_out_a_trial_agrees_with_refits():
 
 
 def test_leaving_out_a_participant_agrees_with_refits():
-    found, chains = refit(GROUP).loo("participant"), []
+    group = pd.concat([GROUP, GROUP.assign(participant=GROUP["participant"] + 8)], ignore_index=True)
+    found, chains = refit(group).loo("participant"), []
     z = stats.norm.ppf((np.arange(400) + 0.5) / 400)
-    for person, yes, no in GROUP.itertuples(index=False):
-        draws = refit(GROUP.drop(person)).draws
+    for person, yes, no in group.itertuples(index=False):
+        draws = refit(group.drop(person)).draws
         p = ndtr(draws.coefficient + draws.sd * z)
         chains.append((p**yes * (1 - p) ** no).mean(axis=(1, 2)))
     expected, refit_error = np.log(np.mean(chains, axis=1)), np.sqrt(np.log(chains).var(axis=1, ddof=1).sum() / 4)

@@ -99,7 +99,7 @@ def test_restrictions_leave_one_parameter_everywhere():
 def test_a_within_factor_needs_no_duplicated_trees():
     values, within = {"d": {"easy": 0.7, "hard": 0.4}, "g": 0.45}, {"list": ["easy", "hard"]}
     options = {"participants": 24, "sd": 0.3, "stability": 1, "seed": 0}
-    trials = bm.simulate("mpt", values, trials=120, within=within, equations=EQN, **options)
+    trials = bm.simulate("mpt", values, trials=400, within=within, equations=EQN, **options)
     fit = bm.MPT(trials, equations=EQN, within="list", affects="d").fit(1)
     assert fit.converged and [trait.name for trait in fit.model.design.traits] == ["d[easy]", "d[hard]", "g"]
     contrast, summary = fit.contrast("list").set_index("parameter").loc["d"], fit.summary().set_index("parameter")
