@@ -1,6 +1,4 @@
-import sys
-
-from bayesmeta.cli import main
+from bayesmeta.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    program()

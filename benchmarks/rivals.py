@@ -83,7 +83,9 @@ def maximum_likelihood(shared: Path, scratch: Path) -> None:
 def meta_d(shared: Path, scratch: Path) -> None:
     data = shared / "data/files/confidence_database_hu_2017.csv"
     ours = fit_seconds(["meta-d", data, "--scale", 1, 6, "--posterior-only"], scratch)
-    show_ratio("JAGS", _to_ess_400(["Rscript", "meta_d.R", data], BASELINES), ours, 2)
+    theirs, output = process(["Rscript", "meta_d.R", data], BASELINES)
+    print(f"  baseline: {output.splitlines()[-1]}")
+    show_ratio("JAGS, not converged", theirs, ours, 2)
 
 
 def first_run(shared: Path, scratch: Path) -> None:

@@ -1,9 +1,11 @@
 """The command line. A command's module is imported only when that command is given."""
 
 import argparse
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from bayesmeta import __version__
 from bayesmeta.errors import InputError
@@ -32,6 +34,14 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"bayesmeta {__version__}")
     parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
     return parser
+
+
+def program() -> NoReturn:
+    """The command as a process of its own, which wastes no time searching its libraries' objects for cycles."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -129,6 +129,10 @@ class Column:
         return labels
 
     def numbers(self) -> np.ndarray:
+        return self._numbers.copy()
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
         codes, texts = self.distinct()
         values = np.array([number_of(text) for text in texts], dtype=float)
         unreadable = np.isnan(values)

@@ -28,7 +28,6 @@ def from_frame(frame: pd.DataFrame, owner: str, unit: str = "row", first: int = 
 
 def read_text(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
     from bs4 import UnicodeDammit
-    from clevercsv import Detector
 
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
@@ -40,10 +39,19 @@ def read_text(path: Path, owner: str, has_header: bool, sheet: str | None) -> Gr
     sample = "".join(stream.readlines(_SAMPLE_CHARACTERS))[: 10 * _SAMPLE_CHARACTERS].strip("\n")
     stream.seek(0)
     separators = [",", ";", "\t", "|"] + ([] if path.suffix.lower() in (".csv", ".tsv") else [" "])
-    dialect = Detector().detect(sample or ",", delimiters=separators)
-    if dialect is None:
+    separator = _separator(sample, [mark for mark in separators if mark in sample] or [","], owner)
+    return from_rows(_records(stream, separator, owner), "line", owner, has_header)
+
+
+def _separator(sample: str, candidates: list[str], owner: str) -> str:
+    """Importing the detector takes a tenth of a small fit, so it is asked only if there is a choice."""
+    if candidates == [","]:
+        return ","
+    from clevercsv import Detector
+
+    if (dialect := Detector().detect(sample, delimiters=candidates)) is None:
         raise InputError(f"Cannot tell what separates the columns of {owner}. Save it with commas or tabs.")
-    return from_rows(_records(stream, dialect.delimiter or ",", owner), "line", owner, has_header)
+    return dialect.delimiter or ","
 
 
 def _records(stream: Iterable[str], separator: str, owner: str) -> Iterator[Row]:

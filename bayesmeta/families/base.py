@@ -62,8 +62,6 @@ class Family(ABC):
     kernel: ClassVar[Kernel]
     #: Whether a column called `study` is taken to be one without being named.
     pools_studies: ClassVar[bool] = False
-    #: How many starting points maximum likelihood needs to find the highest peak.
-    ml_starts: ClassVar[int] = 4
 
     def __post_init__(self) -> None:
         normalise(self)
@@ -149,6 +147,11 @@ class Family(ABC):
     def undefined(self, data: Observations) -> dict[str, np.ndarray]:
         """Masks of the units for which a quantity has no meaning, so that even a group fit shows none."""
         return {}
+
+    @property
+    def ml_starts(self) -> int:
+        """How many starting points maximum likelihood needs to find the highest peak."""
+        return 4
 
     def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
         """The observations that maximum likelihood fits, and each unit's natural values that it does not search."""

@@ -52,6 +52,10 @@ class RecallBIM(BayesianInference, Recall):
             RHO,
         )
 
+    @property
+    def ml_starts(self) -> int:
+        return 2 if self.is_continuous else 4
+
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
         one_rating, one_outcome = self.one_rating(data), self.one_outcome(data)
         return {"p_exp": one_rating, "mu_m": one_outcome, "rho": one_rating | one_outcome}

@@ -45,7 +45,10 @@ class TwoChoiceBIM(BayesianInference, TwoChoice):
     name = "recognition-bim"
     title = "Bayesian inference model for recognition"
     kernel = _kernel
-    ml_starts = 24
+
+    @property
+    def ml_starts(self) -> int:
+        return 24
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

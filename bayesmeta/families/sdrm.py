@@ -70,7 +70,6 @@ class DetectionAndRetrieval(Recall):
         "study of metacognition. Psychological Review, 119(1), 186-200."
     )
     kernel = _kernel
-    ml_starts = 6
 
     variant: int = option(1, "integer", "1 for free criteria in each cell; 2 for the first cell's, times beta")
     noise: tuple[str, ...] = option((), "names", "criterion noise in cells after the first: sigma_m, sigma_c or both")
@@ -95,6 +94,10 @@ class DetectionAndRetrieval(Recall):
             replace(criteria(self.n_levels), shared=self.variant == 2),
             *(p for p in optional if p.name in self.noise or (p.name == "beta" and self.variant == 2)),
         )
+
+    @property
+    def ml_starts(self) -> int:
+        return 6
 
     @property
     def constants(self) -> np.ndarray:

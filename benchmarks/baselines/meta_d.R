@@ -1,4 +1,4 @@
-# Baseline: hierarchical meta-d' in JAGS, two chains on two cores, scaled to a worst bulk ESS of 400.
+# Baseline: hierarchical meta-d' in JAGS, two chains on two cores.
 # Usage, from this folder: Rscript meta_d.R CONFIDENCE_DATABASE.csv
 suppressMessages({library(rjags); library(posterior); library(parallel)})
 data <- read.csv(commandArgs(TRUE)[1])
@@ -18,5 +18,4 @@ run <- function(seed) {
 }
 seconds <- system.time(chains <- mclapply(1:2, run, mc.cores = 2))[["elapsed"]]
 ess <- min(summarise_draws(as_draws_array(mcmc.list(chains)), "ess_bulk")$ess_bulk)
-scaled <- seconds * (warmup + draws * 400 / ess) / (warmup + draws)
-cat(sprintf('{"seconds": %.1f, "worst_ess": %.0f, "seconds_to_ess_400": %.0f}\n', seconds, ess, scaled))
+cat(sprintf('{"seconds": %.1f, "worst_ess": %.0f}\n', seconds, ess))
