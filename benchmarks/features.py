@@ -90,6 +90,7 @@ def families(shared: Path, scratch: Path) -> None:
             costs = _costs(bm.Model(frame, family=name, **options), scratch)
             with contextlib.redirect_stdout(io.StringIO()):
                 rows[f"{name} {participants}×{trials}"] = costs | {"cli": call(lambda own=command: main(own))[0]}
+            print(f"  {name} {participants}×{trials}: the fit took {costs['fit']:.1f} s", flush=True)
     _show(rows)
 
 
