@@ -26,12 +26,12 @@ class Spec:
     fixed: Mapping[str, Any] = option({}, "mapping", "a constant value per parameter, as in rho=0")
     priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in p_exp.mu='normal(0, 0.5)'")
     covariance: str = option("inverse-wishart", "text", "the covariance prior: inverse-wishart, lkj or lkj(2)")
-    correlate: str = option("auto", "text", "which traits may correlate: all, parameter, none, or auto")
+    correlate: str = option("auto", "text", "which traits may correlate: all, related, parameter, none, or auto")
     check_coding: bool = option(True, "flag", "whether to refuse data that look reversed or swapped")
 
     def __post_init__(self) -> None:
         normalise(self)
-        check_names([self.correlate], ["auto", "all", "parameter", "none"], "choice", "correlate")
+        check_names([self.correlate], ["auto", "all", "related", "parameter", "none"], "choice", "correlate")
 
     @classmethod
     def from_options(cls, family: str | type[Family], options: Mapping[str, Any]) -> "Spec":

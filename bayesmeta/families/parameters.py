@@ -77,6 +77,8 @@ class Parameter:
         Whether all participants have the same value.
     reference
         If it is relative to the first within cell: its value there, on the link scale.
+    kin
+        Parameters of one kin measure much the same thing, and stay correlated where the covariance is cut into blocks.
     caveat
         Shown beside its estimates.
     """
@@ -90,6 +92,7 @@ class Parameter:
     shared: bool = False
     common: bool = False
     reference: float | None = None
+    kin: str = ""
     caveat: str = ""
 
     @property

@@ -52,10 +52,11 @@ class TwoChoiceBIM(BayesianInference, TwoChoice):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
+        # rho shifts all four ratings together. If they could not correlate, it would stand in for how confident a
+        # person is overall, and the posterior would have a mode for each of its signs.
+        confidence = Parameter("m_conf", PROBIT, "mean confidence", bounds=PROPORTION, kin="m_conf")
         confidences = (
-            Parameter(
-                f"m_conf_s{s}_r{r}", PROBIT, f"mean confidence when S{s} is shown and S{r} said", bounds=PROPORTION
-            )
+            replace(confidence, name=f"m_conf_s{s}_r{r}", meaning=f"mean confidence when S{s} is shown and S{r} said")
             for s in (1, 2)
             for r in (1, 2)
         )

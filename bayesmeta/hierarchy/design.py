@@ -18,7 +18,7 @@ from bayesmeta.hierarchy.rules import Rule, make_rules
 from bayesmeta.numerics.posterior import Predictors
 from bayesmeta.spec import Spec
 
-# With more traits than this, `correlate="auto"` lets only the cells of one parameter correlate.
+# With more traits than this, `correlate="auto"` lets only those of one parameter, or of one kin, correlate.
 FULL_COVARIANCE = 16
 _MOST_COEFFICIENTS = 2000
 
@@ -151,10 +151,14 @@ class Design:
             )
 
     def _covariance(self) -> Covariance:
+        kin = {element: p.kin for p in self.spec.family.parameters if p.kin for element in p.elements}
         self.correlate = self.spec.correlate
         if self.correlate == "auto":
-            self.correlate = "all" if len(self.traits) <= FULL_COVARIANCE else "parameter"
-        keys = [{"all": "", "parameter": trait.element, "none": trait.name}[self.correlate] for trait in self.traits]
+            self.correlate = "all" if len(self.traits) <= FULL_COVARIANCE else "related" if kin else "parameter"
+        keys = [
+            {"all": "", "related": kin.get(t.element, t.element), "parameter": t.element, "none": t.name}[self.correlate]
+            for t in self.traits
+        ]
         block = np.array([keys.index(key) for key in keys], np.int64)
         covariance = Covariance(block, tuple(trait.prior for trait in self.traits), lkj_shape(self.spec.covariance))
         if covariance.shape is not None:

@@ -104,6 +104,7 @@ def covariance_note(model: "Model") -> str:
         return f"Participants differ in one latent trait, under {prior}."
     scope = {
         "all": "All may correlate",
+        "related": "Those of one parameter, or of related ones, may correlate",
         "parameter": "The cells of one parameter may correlate",
         "none": "None correlate",
     }
