@@ -15,8 +15,9 @@ from bayesmeta.families.base import from_counts, to_counts
 from bayesmeta.families.parameters import IDENTITY, Parameter, ordered
 from bayesmeta.families.two_choice import CRITERION, D_PRIME, TwoChoice
 from bayesmeta.numerics.kernel import Kernel, Observations
+from bayesmeta.numerics.lanes import scratch
 from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
-from bayesmeta.numerics.normal import log_cdf_slope, log_interval
+from bayesmeta.numerics.normal import log_cdf_slopes, log_intervals
 from bayesmeta.options import check_names, option
 
 
@@ -32,28 +33,41 @@ def _kernel(
 ) -> None:
     """`constants` holds the number of levels, the number of M-ratios, and whether the criterion scales."""
     levels, ratios, scales = int(constants[0]), int(constants[1]), constants[2]
+    work, pairs, rated = scratch(6, levels + 1), scratch(4, 8), scratch(4, len(category))
+    edges, slope, by_edge = work[:2], work[2:4], work[4:]
+    # The four pairs of stimulus and response as they decide, then as the observer of meta-d′ would.
+    mean, beyond, hazard, by_mean = pairs[0], pairs[1], pairs[2], pairs[3]
     for said in range(2):
-        ratio, first, sign = 2 + said * (ratios - 1), 2 + ratios + said * (levels - 1), 2.0 * said - 1
-        gaps, weight = t[first : first + levels - 1], 1 + scales * (t[ratio] - 1)
-        edges, by_edge = edges_from_gaps(gaps, -1), np.zeros(levels + 1)
+        first, ratio, sign = 2 + ratios + said * (levels - 1), t[2 + said * (ratios - 1)], 2.0 * said - 1
+        edges_from_gaps(t[first : first + levels - 1], -1, edges[said], slope[said])
         for shown in range(2):
-            side = shown - 0.5
-            decision, decision_slope = log_cdf_slope(sign * (side * t[0] - t[1]))
-            m = sign * (side * t[0] * t[ratio] - t[1] * weight)
-            beyond, beyond_slope = log_cdf_slope(m)
-            trials, by_m = 0.0, 0.0
-            for i in range(len(category)):
-                k = category[i] - (2 * shown + said) * levels
-                if 0 <= k < levels:
-                    mass, by_low, by_high = log_interval(edges[k] - m, edges[k + 1] - m)
-                    logp[i] = decision + mass - beyond
-                    by_edge[k] += count[i] * by_low
-                    by_edge[k + 1] += count[i] * by_high
-                    trials, by_m = trials + count[i], by_m - count[i] * (by_low + by_high + beyond_slope)
-            gradient[0] += sign * side * (trials * decision_slope + by_m * t[ratio])
-            gradient[1] -= sign * (trials * decision_slope + by_m * weight)
-            gradient[ratio] += sign * by_m * (side * t[0] - t[1] * scales)
-        add_gap_gradient(gaps, -1, by_edge, gradient[first : first + levels - 1])
+            mean[2 * shown + said] = sign * ((shown - 0.5) * t[0] - t[1])
+            mean[4 + 2 * shown + said] = sign * ((shown - 0.5) * t[0] * ratio - t[1] * (1 + scales * (ratio - 1)))
+    log_cdf_slopes(mean, beyond, hazard)
+    low, high, by_low, by_high = rated[0], rated[1], rated[2], rated[3]
+    for i in range(len(category)):
+        pair, k = divmod(np.uint32(category[i]), np.uint32(levels))
+        low[i], high[i] = edges[pair % 2, k] - mean[4 + pair], edges[pair % 2, k + 1] - mean[4 + pair]
+    log_intervals(low, high, logp, by_low, by_high)
+    for i in range(len(category)):
+        pair, k = divmod(np.uint32(category[i]), np.uint32(levels))
+        logp[i] += beyond[pair] - beyond[4 + pair]
+        by_edge[pair % 2, k] += count[i] * by_low[i]
+        by_edge[pair % 2, k + 1] += count[i] * by_high[i]
+        by_mean[pair] += count[i] * hazard[pair]
+        by_mean[4 + pair] -= count[i] * (by_low[i] + by_high[i] + hazard[4 + pair])
+    for said in range(2):
+        first, ratio, sign = 2 + ratios + said * (levels - 1), 2 + said * (ratios - 1), 2.0 * said - 1
+        add_gap_gradient(slope[said], -1, by_edge[said], gradient[first : first + levels - 1])
+        for shown in range(2):
+            side, by_decision, by_m = (
+                shown - 0.5,
+                sign * by_mean[2 * shown + said],
+                sign * by_mean[4 + 2 * shown + said],
+            )
+            gradient[0] += side * (by_decision + by_m * t[ratio])
+            gradient[1] -= by_decision + by_m * (1 + scales * (t[ratio] - 1))
+            gradient[ratio] += by_m * (side * t[0] - t[1] * scales)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,6 +15,7 @@ from bayesmeta.families.bayesian_inference import RHO
 from bayesmeta.families.parameters import IDENTITY, LOG, SOFTPLUS, Parameter, criteria
 from bayesmeta.families.rated import Recall
 from bayesmeta.numerics.kernel import Kernel, Observations
+from bayesmeta.numerics.lanes import scratch
 from bayesmeta.numerics.links import add_gap_gradient, correlation, edges_from_gaps, softplus
 from bayesmeta.numerics.strips import log_strips
 from bayesmeta.options import check_names, option
@@ -39,7 +40,9 @@ def _kernel(
     shrink_m, shrink_c = 1 / math.sqrt(1 + sigma_m**2), 1 / math.sqrt(1 + sigma_c**2)
     stretch, (rho, rho_slope) = shrink_c * math.exp(t[beta] if beta >= 0 else 0.0), correlation(t[1])
     mean, rho = -t[0] * shrink_m, rho * shrink_m * shrink_c
-    edges, by_edge = edges_from_gaps(t[2 : 2 + size], size // 2), np.zeros(size + 2)
+    work = scratch(3, size + 2)
+    edges, slope, by_edge = work[0], work[1], work[2]
+    edges_from_gaps(t[2 : 2 + size], size // 2, edges, slope)
     for k in range(1, size + 1):
         edges[k] *= stretch
     by_mean, by_rho, by_log_stretch = 0.0, 0.0, 0.0
@@ -50,7 +53,7 @@ def _kernel(
     for k in range(1, size + 1):
         by_log_stretch += by_edge[k] * edges[k]
         by_edge[k] *= stretch
-    add_gap_gradient(t[2 : 2 + size], size // 2, by_edge, gradient[2 : 2 + size])
+    add_gap_gradient(slope, size // 2, by_edge, gradient[2 : 2 + size])
     gradient[0] -= by_mean * shrink_m
     gradient[1] += by_rho * shrink_m * shrink_c * rho_slope
     if beta >= 0:

@@ -17,8 +17,9 @@ from bayesmeta.families.parameters import IDENTITY, LOG, PROBIT, Parameter, crit
 from bayesmeta.families.strength_classes import LEFT, StrengthClasses
 from bayesmeta.numerics.evidence import GAUSSIAN, GUMBEL, LOGISTIC, log_between
 from bayesmeta.numerics.kernel import Kernel
+from bayesmeta.numerics.lanes import scratch
 from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
-from bayesmeta.numerics.normal import log_cdf_slope
+from bayesmeta.numerics.normal import exp, log_cdf_slope
 from bayesmeta.options import check_names, option
 
 _DISTRIBUTIONS = {"gaussian": GAUSSIAN, "logistic": LOGISTIC, "gumbel": GUMBEL}
@@ -39,13 +40,20 @@ def _kernel(
     """
     kind, levels = int(constants[0]), int(constants[1])
     first, anchor = len(t) - levels + 1, (levels - 1) // 2
-    edges, by_edge = edges_from_gaps(t[first:], anchor), np.zeros(levels + 1)
+    work, rated = scratch(3, levels + 1), scratch(5, len(category))
+    edges, slope, by_edge = work[0], work[1], work[2]
+    edges_from_gaps(t[first:], anchor, edges, slope)
+    low, high, narrow = rated[0], rated[1], rated[2]
     for i in range(len(category)):
-        at, k = 2 + 5 * (category[i] // levels), category[i] % levels
+        tree, k = divmod(np.uint32(category[i]), np.uint32(levels))
+        factor, d, sigma = constants[2 + 5 * tree], int(constants[3 + 5 * tree]), int(constants[4 + 5 * tree])
+        mean, narrow[i] = (factor * t[d] if d >= 0 else 0.0), (exp(-t[sigma]) if sigma >= 0 else 1.0)
+        low[i], high[i] = (edges[k] - mean) * narrow[i], (edges[k + 1] - mean) * narrow[i]
+    log_between(kind, low, high, logp, rated[3], rated[4])
+    for i in range(len(category)):
+        tree, k = divmod(np.uint32(category[i]), np.uint32(levels))
+        at, mass = 2 + 5 * tree, logp[i]
         factor, d, sigma, r = constants[at], int(constants[at + 1]), int(constants[at + 2]), int(constants[at + 3])
-        mean, narrow = (factor * t[d] if d >= 0 else 0.0), (math.exp(-t[sigma]) if sigma >= 0 else 1.0)
-        low, high = (edges[k] - mean) * narrow, (edges[k + 1] - mean) * narrow
-        mass, by_low, by_high = log_between(kind, low, high)
         share = 1.0
         if r >= 0:
             failed, failed_slope = log_cdf_slope(-t[r])
@@ -56,14 +64,14 @@ def _kernel(
                 share, mass = math.exp(mass - both), both
                 gradient[r] += count[i] * (1 - share) * recollected_slope
             gradient[r] -= count[i] * share * failed_slope
-        logp[i], by_low, by_high = mass, count[i] * share * by_low, count[i] * share * by_high
-        by_edge[k] += by_low * narrow
-        by_edge[k + 1] += by_high * narrow
+        logp[i], by_low, by_high = mass, count[i] * share * rated[3, i], count[i] * share * rated[4, i]
+        by_edge[k] += by_low * narrow[i]
+        by_edge[k + 1] += by_high * narrow[i]
         if d >= 0:
-            gradient[d] -= (by_low + by_high) * narrow * factor
+            gradient[d] -= (by_low + by_high) * narrow[i] * factor
         if sigma >= 0:
-            gradient[sigma] -= (by_low * low if k > 0 else 0.0) + (by_high * high if k < levels - 1 else 0.0)
-    add_gap_gradient(t[first:], anchor, by_edge, gradient[first:])
+            gradient[sigma] -= (by_low * low[i] if k > 0 else 0.0) + (by_high * high[i] if k < levels - 1 else 0.0)
+    add_gap_gradient(slope, anchor, by_edge, gradient[first:])
 
 
 @dataclass(frozen=True, kw_only=True)

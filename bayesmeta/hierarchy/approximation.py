@@ -12,6 +12,7 @@ from scipy import sparse
 
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.hierarchy.design import Design
+from bayesmeta.numerics.lanes import LANES
 from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Sites
 
 _ROUNDS = 24
@@ -21,7 +22,6 @@ _PROBE = 2.3
 _SLACK, _TRUST = 0.06, 0.65
 _SHORTENINGS = 6
 _LONGEST_STEP, _FURTHEST, _MOST_PRECISION = 0.6, 6, 1e9
-_MOST_LANES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +60,18 @@ def _quadratics(design: Design, data: Dataset, t: np.ndarray, spread: np.ndarray
     return precision, gradients.mean(axis=(0, 1)) + (precision @ t[..., None])[..., 0]
 
 
+def _padded(values: np.ndarray, axis: int) -> np.ndarray:
+    """With zeros along an axis, up to a whole number of lanes."""
+    widths = np.zeros((values.ndim, 2), int)
+    widths[axis, 1] = -values.shape[axis] % LANES
+    return np.ascontiguousarray(np.pad(values, widths))
+
+
 def _by_batch(values: np.ndarray) -> np.ndarray:
-    """values[person, ...] as [batch, ..., lane], padded with zeros."""
-    batches = -(-len(values) // _MOST_LANES)
-    lanes = -(-len(values) // (8 * batches)) * 8
-    padded = np.zeros((-(-len(values) // lanes) * lanes, *values.shape[1:]))
-    padded[: len(values)] = values
-    return np.ascontiguousarray(np.moveaxis(padded.reshape(len(padded) // lanes, lanes, *values.shape[1:]), 1, -1))
+    """values[person, ..., trait] as [batch, ..., trait · lane]."""
+    padded = _padded(values, 0)
+    lanes = np.moveaxis(padded.reshape(len(padded) // LANES, LANES, *values.shape[1:]), 1, -1)
+    return np.ascontiguousarray(lanes).reshape(*lanes.shape[:-2], values.shape[-1] * LANES)
 
 
 def _items(design: Design, information: np.ndarray, effects: np.ndarray) -> Items:
@@ -132,6 +137,6 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         Coefficients(design.prior_mean, design.prior_sd, beta, np.linalg.cholesky(uncertainty), *untilted),
         design.covariance.compiled(order),
         _items(design, item_information, effects),
-        Sites(_TRUST * precision, _by_batch(_TRUST * theirs), _by_batch(_TRUST * own_linear)),
+        Sites(_padded(_TRUST * precision, -1), _by_batch(_TRUST * theirs), _by_batch(_TRUST * own_linear)),
     )
     return Approximation(posterior, precision, theirs, own_linear, np.sqrt(np.diag(covariance))[order], effects)

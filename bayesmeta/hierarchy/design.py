@@ -156,7 +156,9 @@ class Design:
         if self.correlate == "auto":
             self.correlate = "all" if len(self.traits) <= FULL_COVARIANCE else "related" if kin else "parameter"
         keys = [
-            {"all": "", "related": kin.get(t.element, t.element), "parameter": t.element, "none": t.name}[self.correlate]
+            {"all": "", "related": kin.get(t.element, t.element), "parameter": t.element, "none": t.name}[
+                self.correlate
+            ]
             for t in self.traits
         ]
         block = np.array([keys.index(key) for key in keys], np.int64)

@@ -13,14 +13,14 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from bayesmeta.numerics.covariance import CovariancePrior
 from bayesmeta.numerics.jit import callback
 from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.lanes import array_at
 from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Predictors, Sites, log_posterior
 
-_F1, _F2, _F3, _F4 = (types.Array(types.float64, rank, "C") for rank in (1, 2, 3, 4))
+_F1, _F2, _F3 = (types.Array(types.float64, rank, "C") for rank in (1, 2, 3))
 _I1, _I2 = types.int64[::1], types.int64[:, ::1]
 _POSTERIOR = types.NamedTuple(
     [
@@ -31,7 +31,7 @@ _POSTERIOR = types.NamedTuple(
         types.NamedTuple([_F1, _F1, _F1, _F2, _F2, _F1, _F1], Coefficients),
         types.NamedTuple([_I1, _I2, _F1, _F1, types.float64, _F3], CovariancePrior),
         types.NamedTuple([_F1, _F3, _I1, _I1, _F1], Items),
-        types.NamedTuple([_F3, _F4, _F3], Sites),
+        types.NamedTuple([_F3, _F3, _F2], Sites),
     ],
     Posterior,
 )
@@ -67,13 +67,8 @@ def _unpack(context: Any, block: Any) -> Any:
                 return context.make_tuple(builder, kind, [build(part) for part in kind])
             if not isinstance(kind, types.Array):
                 return builder.bitcast(word(), context.get_value_type(kind))
-            array = context.make_array(kind)(context, builder)
-            data, shape = builder.inttoptr(word(), array.data.type), [word() for _ in range(kind.ndim)]
-            strides = [cgutils.intp_t(8)]
-            for length in shape[:0:-1]:
-                strides.insert(0, builder.mul(strides[0], length))
-            populate_array(array, data=data, shape=shape, strides=strides, itemsize=8, meminfo=None)
-            return array._getvalue()
+            data = builder.inttoptr(word(), cgutils.voidptr_t)
+            return array_at(context, builder, kind, data, [word() for _ in range(kind.ndim)])
 
         return build(_POSTERIOR)
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.lanes import scratch
 from bayesmeta.numerics.normal import cdf_pdf
 from bayesmeta.numerics.reports import log_reports
 from bayesmeta.numerics.strips import log_strips
@@ -49,7 +50,7 @@ def log_confidence(
             a, b, mean, rho, constants[0] > 0, value[first:last], count[first:last], logp[first:last]
         )
     else:
-        edges, by_edge = np.empty(levels + 1), np.zeros(levels + 1)
+        edges, by_edge = scratch(1, levels + 1)[0], scratch(1, levels + 1)[0]
         edges[0], edges[levels] = -np.inf, np.inf
         for k in range(1, levels):
             edges[k] = (constants[k] - b) / a
@@ -58,5 +59,5 @@ def log_confidence(
         for k in range(1, levels):
             by_a -= by_edge[k] * edges[k] / a
             by_b -= by_edge[k] / a
-    a_slope = density * (1 - 0.5 * p_exp) / (1 - p_exp) ** 1.5 if held == t_exp else 0.0
+    a_slope = density * (1 - 0.5 * p_exp) / ((1 - p_exp) * math.sqrt(1 - p_exp)) if held == t_exp else 0.0
     return (by_a + by_b * t_conf * a / spread) * a_slope, by_b * spread, by_mean, by_rho

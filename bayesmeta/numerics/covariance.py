@@ -15,7 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.lanes import LANES, as_lanes, if_less, load, repeat, store
 from bayesmeta.numerics.links import softplus
+from bayesmeta.numerics.normal import exp, log
 
 # Between these two an SD is sampled on a linear scale, which has no steep wall. Beyond them the scale is
 # logarithmic, for the boundary at zero and for the prior's heavy tail.
@@ -36,6 +38,16 @@ class CovariancePrior(NamedTuple):
     inflation_weight: np.ndarray
     conditional: float
     table: np.ndarray
+
+
+class Parts(NamedTuple):
+    """Q; the Cholesky factor of R; R⁻¹; the diagonal of D; and rows of tanh, 1 / cosh and log cosh of y."""
+
+    q: np.ndarray
+    factor: np.ndarray
+    inverse: np.ndarray
+    scale: np.ndarray
+    angle: np.ndarray
 
 
 @jit
@@ -67,61 +79,79 @@ def sd_coordinate(s: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _product(left: np.ndarray, right: np.ndarray, flip_left: bool, flip_right: bool) -> np.ndarray:
-    size = len(left)
-    out = np.zeros((size, size))
-    for i in range(size):
-        for m in range(size):
-            factor = left[m, i] if flip_left else left[i, m]
-            if factor != 0:
-                for j in range(size):
-                    out[i, j] += factor * (right[j, m] if flip_right else right[m, j])
+def _square(size: int) -> np.ndarray:
+    """A matrix of zeros whose rows are padded to a whole number of lanes."""
+    return np.zeros((size, size + -size % LANES))
+
+
+@jit
+def _product(left: np.ndarray, right: np.ndarray, flip_left: bool) -> np.ndarray:
+    out = _square(len(left))
+    rows, given = as_lanes(out), as_lanes(right)
+    for i in range(len(left)):
+        for block in range(rows.shape[1]):
+            part = repeat(0.0)
+            for m in range(len(left)):
+                part += (left[m, i] if flip_left else left[i, m]) * given[m, block]
+            rows[i, block] = part
     return out
 
 
 @jit
-def precision(
-    prior: CovariancePrior, u: np.ndarray, y: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Q; the Cholesky factor of R; R⁻¹; and the diagonal of D."""
-    size = len(u)
-    factor, inverse, scale = np.zeros((size, size)), np.zeros((size, size)), np.empty(size)
+def precision(prior: CovariancePrior, u: np.ndarray, y: np.ndarray) -> Parts:
+    size, angle = len(u), np.empty((3, len(y)))
+    for i in range(0, len(y), LANES):
+        own = load(y, i)
+        shrunk = exp(-abs(own))
+        share = 2.0 / (1.0 + shrunk * shrunk)
+        store(angle[0], i, if_less(own, 0.0, 1.0 - share, share - 1.0))
+        store(angle[1], i, share * shrunk)
+        store(angle[2], i, abs(own) - log(share))
+    factor, flipped, root, q, scale = (
+        _square(size),
+        _square(size),
+        _square(size),
+        np.empty((size, size)),
+        np.empty(size),
+    )
+    rows = as_lanes(root)
     for j in range(size):
         rest = 1.0
         for k in range(j):
-            if prior.pair[j, k] >= 0:
-                factor[j, k] = rest * math.tanh(y[prior.pair[j, k]])
-                rest /= math.cosh(y[prior.pair[j, k]])
-        factor[j, j] = rest
-        inverse[j, j] = 1 / rest
-        for k in range(j):
-            if factor[j, k] != 0:
-                for m in range(k + 1):
-                    inverse[j, m] -= factor[j, k] / rest * inverse[k, m]
-    inverse, q = _product(inverse, inverse, True, False), _product(factor, factor, False, True)
+            i = prior.pair[j, k]
+            if i >= 0:
+                factor[j, k] = flipped[k, j] = rest * angle[0, i]
+                rest *= angle[1, i]
+        factor[j, j] = flipped[j, j] = rest
+        root[j, j] = 1.0
+        for block in range(j // LANES + 1):
+            part = rows[j, block]
+            for k in range(block * LANES, j):
+                part -= factor[j, k] * rows[k, block]
+            rows[j, block] = part * (1 / rest)
+    inverse, correlation = _product(root, root, True), _product(factor, flipped, False)
     for j in range(size):
         scale[j] = math.sqrt(inverse[j, j]) / standard_deviation(u[j])[0]
     for j in range(size):
         for k in range(size):
-            q[j, k] *= scale[j] * scale[k]
-    return q, factor, inverse, scale
+            q[j, k] = correlation[j, k] * scale[j] * scale[k]
+    return Parts(q, factor, inverse, scale, angle)
 
 
 @jit
 def log_prior(
     prior: CovariancePrior,
     u: np.ndarray,
-    y: np.ndarray,
-    parts: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    parts: Parts,
     people: int,
     by_q: np.ndarray,
     by_u: np.ndarray,
     by_y: np.ndarray,
 ) -> float:
     """The log prior plus people/2 · log|Q|. Writes its gradient, with a symmetric gradient by Q carried back."""
-    q, factor, inverse, scale = parts
+    q, factor, inverse, scale, angle = parts
     size, total = len(u), 0.0
-    weighted = np.empty((size, size))
+    weighted = _square(size)
     for j in range(size):
         s, log_slope, bend = standard_deviation(u[j])
         log_v = math.log(inverse[j, j])
@@ -134,19 +164,19 @@ def log_prior(
         by_v = (prior.inflation_weight[j] + 0.5 * (by_log_scale - prior.conditional * slope)) / inverse[j, j]
         for k in range(size):
             weighted[j, k] = -by_v * inverse[j, k]
-    by_r = _product(inverse, weighted, False, False)
+    by_r = _product(inverse, weighted, False)
     for j in range(size):
         for k in range(size):
             by_r[j, k] += by_q[j, k] * scale[j] * scale[k]
-    by_factor = _product(factor, by_r, True, False)
+    by_factor = _product(factor, by_r, True)
     for j in range(size):
         rest, later = factor[j, j], 2 * by_factor[j, j] * factor[j, j]
         for k in range(j - 1, -1, -1):
             i = prior.pair[j, k]
             if i >= 0:
-                cosh, weight = math.cosh(y[i]), prior.pair_weight[i] + people
-                total -= weight * math.log(cosh)
-                by_y[i] = 2 * by_factor[k, j] * rest / cosh - math.tanh(y[i]) * (later + weight)
+                weight = prior.pair_weight[i] + people
+                total -= weight * angle[2, i]
+                by_y[i] = 2 * by_factor[k, j] * rest * angle[1, i] - angle[0, i] * (later + weight)
                 later += 2 * by_factor[k, j] * factor[j, k]
-                rest *= cosh
+                rest /= angle[1, i]
     return total

@@ -38,15 +38,20 @@ def _has_file(function: Callable[..., Any]) -> bool:
     return Path(function.__code__.co_filename).is_file()
 
 
-def jit(function: Callable[..., Any]) -> Any:
+def jit(function: Callable[..., Any], **options: bool) -> Any:
     """Compile a function on its first call."""
     with _own_cache():
-        return numba.njit(cache=_has_file(function), nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        return numba.njit(cache=_has_file(function), nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """Like `jit`, without the cost of counting references. The function must not allocate, or return an array."""
+    return jit(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small function into its callers, so that their loops can vectorise."""
-    return numba.njit(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 class _Announcer(event.Listener):

@@ -20,7 +20,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from bayesmeta.numerics.jit import callback, jit
+from bayesmeta.numerics.jit import callback, inline, jit
 
 _FLOATS, _INTEGERS = types.float64[::1], types.int64[::1]
 _ARGUMENTS = (_FLOATS, _INTEGERS, _FLOATS, _FLOATS, _FLOATS, _FLOATS, _FLOATS)
@@ -84,14 +84,20 @@ def gather(
 def _call(context: Any, address: Any, arguments: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(context.get_value_type(types.void), [context.get_value_type(a) for a in _ARGUMENTS])
-        arrays = [builder.extract_value(values[1], i) for i in range(len(_ARGUMENTS))]
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), arrays)
+        arrays = [
+            context.make_array(a)(context, builder, builder.extract_value(values[1], i))
+            for i, a in enumerate(_ARGUMENTS)
+        ]
+        # They are lent without an owner, which spares the kernel from counting references.
+        for array in arrays:
+            array.meminfo = array.meminfo.type(None)
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), [array._getvalue() for array in arrays])
         return context.get_dummy_value()
 
     return types.void(types.int64, types.Tuple(_ARGUMENTS)), generate
 
 
-@jit
+@inline
 def unit_log_likelihood(
     address: int,
     constants: np.ndarray,

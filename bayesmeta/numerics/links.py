@@ -1,21 +1,22 @@
 """Compiled inverse links, each with its derivative, for use inside kernels."""
 
-import math
-
 import numpy as np
 
-from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.normal import cdf_pdf
+from bayesmeta.numerics.jit import jit, lean
+from bayesmeta.numerics.lanes import LANES, Lanes, if_less, load, store
+from bayesmeta.numerics.normal import cdf_pdf, exp, log
 
 # A correlation stops at ±.99994. Quadrature cannot resolve a sharper dependence, nor can data.
 CORRELATION_LIMIT = 4.0
 
 
 @jit
-def softplus(t: float) -> tuple[float, float]:
+def softplus(t: Lanes) -> tuple[Lanes, Lanes]:
     """log(1 + e^t) and its derivative."""
-    small = math.exp(-abs(t))
-    return max(t, 0.0) + math.log1p(small), (1.0 if t > 0 else small) / (1 + small)
+    small = exp(-abs(t))
+    series = small * (1.0 - small * (0.5 - small * (1 / 3 - 0.25 * small)))
+    rest = if_less(small, 5e-4, series, log(1.0 + small))
+    return if_less(t, 0.0, 0.0, t) + rest, if_less(t, 0.0, small, 1.0) / (1.0 + small)
 
 
 @jit
@@ -25,31 +26,34 @@ def correlation(t: float) -> tuple[float, float]:
     return 2 * cdf - 1, (2 * pdf if abs(t) < CORRELATION_LIMIT else 0.0)
 
 
-@jit
-def edges_from_gaps(t: np.ndarray, anchor: int) -> np.ndarray:
-    """Ordered criteria between -inf and inf: t[anchor] is a criterion, the others are softplus gaps outward.
+@lean
+def edges_from_gaps(t: np.ndarray, anchor: int, edges: np.ndarray, slope: np.ndarray) -> None:
+    """Fill in ordered criteria between -inf and inf, and the slope of each gap.
 
-    With an anchor of -1 all are gaps, upward from a first edge of zero.
+    t[anchor] is a criterion, and the others are softplus gaps outward. With an anchor of -1 all are gaps, upward
+    from a first edge of zero.
     """
-    edges = np.empty(len(t) + 2)
-    edges[0], edges[-1] = -np.inf, np.inf
+    for i in range(0, len(t), LANES):
+        gap, rise = softplus(load(t, i))
+        store(edges, i + 1, gap)
+        store(slope, i, rise)
+    edges[0], edges[len(t) + 1] = -np.inf, np.inf
     edges[anchor + 1] = t[anchor] if anchor >= 0 else 0.0
     for i in range(anchor + 1, len(t)):
-        edges[i + 1] = edges[i] + softplus(t[i])[0]
+        edges[i + 1] += edges[i]
     for i in range(anchor - 1, -1, -1):
-        edges[i + 1] = edges[i + 2] - softplus(t[i])[0]
-    return edges
+        edges[i + 1] = edges[i + 2] - edges[i + 1]
 
 
-@jit
-def add_gap_gradient(t: np.ndarray, anchor: int, by_edge: np.ndarray, gradient: np.ndarray) -> None:
-    """Carry a gradient by the result of `edges_from_gaps` back to t."""
+@lean
+def add_gap_gradient(slope: np.ndarray, anchor: int, by_edge: np.ndarray, gradient: np.ndarray) -> None:
+    """Carry a gradient by the edges of `edges_from_gaps` back to t."""
     above, below = 0.0, 0.0
-    for i in range(len(t) - 1, anchor, -1):
+    for i in range(len(gradient) - 1, anchor, -1):
         above += by_edge[i + 1]
-        gradient[i] += above / (1 + math.exp(-t[i]))
+        gradient[i] += above * slope[i]
     for i in range(anchor):
         below += by_edge[i + 1]
-        gradient[i] -= below / (1 + math.exp(-t[i]))
+        gradient[i] -= below * slope[i]
     if anchor >= 0:
         gradient[anchor] += above + below + by_edge[anchor + 1]

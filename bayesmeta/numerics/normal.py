@@ -1,19 +1,18 @@
 """The standard normal distribution, accurate in its tails.
 
-``exp`` and ``cdf_pdf`` have no branches and call no library, so loops over them use the processor's vector
-units. That makes the quadratures several times faster than they are on the C library's functions.
+The inlined functions have no branches and call no library. They take a number or `lanes`, and loops over them
+use the processor's vector units. That makes them several times faster than the C library's.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.polynomial import chebyshev
 from scipy.special import erfcx
 
-from bayesmeta.numerics.jit import inline, jit
+from bayesmeta.numerics.jit import inline, jit, lean
+from bayesmeta.numerics.lanes import LANES, Lanes, exponent, if_less, load, store, two_to
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _PIVOT = 5.0
@@ -26,63 +25,64 @@ def _scaled_mills(t: Any) -> Any:
 
 _MILLS = np.ascontiguousarray(chebyshev.cheb2poly(chebyshev.chebinterpolate(_scaled_mills, 21))[::-1])
 _TAYLOR = np.array([1 / math.factorial(n) for n in range(13, -1, -1)])
-
-
-@intrinsic
-def _float_from_bits(context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float64))
-
-    return types.float64(types.int64), generate
+_ATANH = 2 / np.arange(23.0, 0, -2)
 
 
 @inline
-def _polynomial(coefficients: np.ndarray, terms: int, x: float) -> float:
-    odd, even, square = 0.0, 0.0, x * x
-    for i in range(0, terms, 2):
+def _polynomial(coefficients: np.ndarray, terms: int, x: Lanes) -> Lanes:
+    square = x * x
+    odd, even = coefficients[0] * square + coefficients[2], coefficients[1] * square + coefficients[3]
+    for i in range(4, terms, 2):
         odd, even = odd * square + coefficients[i], even * square + coefficients[i + 1]
     return odd * x + even
 
 
 @inline
-def exp(x: float) -> float:
+def exp(x: Lanes) -> Lanes:
     """e to the x, for x up to 700; zero below -700."""
-    held = x if x > -700.0 else -700.0
+    held = if_less(-700.0, x, x, -700.0)
     power = np.floor(held * 1.4426950408889634 + 0.5)
-    value = _polynomial(_TAYLOR, 14, held - power * 0.6931471805599453)
-    value *= _float_from_bits((np.int64(np.int32(power)) + 1023) << 52)
-    return value if x > -700.0 else 0.0
+    return if_less(-700.0, x, _polynomial(_TAYLOR, 14, held - power * 0.6931471805599453) * two_to(power), 0.0)
 
 
 @inline
-def _mills(z: float) -> float:
+def log(x: Lanes) -> Lanes:
+    """The natural logarithm, for x between 1e-300 and 1e300."""
+    power = exponent(x * 1.4142135623730951)
+    near_one = x * two_to(-power)
+    s = (near_one - 1.0) / (near_one + 1.0)
+    return s * _polynomial(_ATANH, 12, s * s) + power * 0.6931471805599453
+
+
+@inline
+def _mills(z: Lanes) -> Lanes:
     """Φ(-z) / φ(z) for z ≥ 0."""
-    inverse = 1 / (z + _PIVOT)
-    return _polynomial(_MILLS, 22, 1 - 2 * _PIVOT * inverse) * inverse
+    inverse = 1.0 / (z + _PIVOT)
+    return _polynomial(_MILLS, 22, 1.0 - 2 * _PIVOT * inverse) * inverse
 
 
 @inline
-def log_pdf(z: float) -> float:
+def log_pdf(z: Lanes) -> Lanes:
     return -0.5 * z * z - LOG_ROOT_2PI
 
 
 @inline
-def cdf_pdf(z: float) -> tuple[float, float]:
+def cdf_pdf(z: Lanes) -> tuple[Lanes, Lanes]:
     """Φ(z) and φ(z)."""
     density = exp(log_pdf(z))
     tail = density * _mills(abs(z))
-    return (tail if z < 0 else 1 - tail), density
+    return if_less(z, 0.0, tail, 1.0 - tail), density
 
 
 @inline
-def both_sides(z: float) -> tuple[float, float, float, float]:
+def both_sides(z: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Φ(z) and 1 - Φ(z), then the derivatives of their logs."""
     density, mills = exp(log_pdf(z)), _mills(abs(z))
-    rare, common = density * mills, 1 - density * mills
-    both = 1 / (mills * common)
+    rare, common = density * mills, 1.0 - density * mills
+    both = 1.0 / (mills * common)
     steep, gentle = common * both, rare * both
-    lower, upper = (rare if z < 0 else common), (common if z < 0 else rare)
-    return lower, upper, (steep if z < 0 else gentle), -(gentle if z < 0 else steep)
+    lower, upper = if_less(z, 0.0, rare, common), if_less(z, 0.0, common, rare)
+    return lower, upper, if_less(z, 0.0, steep, gentle), -if_less(z, 0.0, gentle, steep)
 
 
 @jit
@@ -100,18 +100,34 @@ def log_cdf_slope(z: float) -> tuple[float, float]:
     return (math.log(share) if -30 < z < 3 else log_cdf(z)), slope
 
 
-@jit
-def log_interval(low: float, high: float) -> tuple[float, float, float]:
-    """log(Φ(high) - Φ(low)), and its derivatives by low and by high. Either end may be infinite."""
-    near, far = (-low, -high) if low > -high else (high, low)
-    (upper, at_near), (lower, at_far) = cdf_pdf(near), cdf_pdf(far)
-    if high - low < 1e-6:
-        value = log_pdf(0.5 * (low + high)) + math.log(high - low)
-    elif near < -30:
-        value = log_cdf(near)
-        value += math.log(-math.expm1(log_cdf(far) - value))
-    else:
-        mass = upper - lower
-        at_low, at_high = (at_near, at_far) if low > -high else (at_far, at_near)
-        return math.log(mass), -at_low / mass, at_high / mass
-    return value, -math.exp(log_pdf(low) - value), math.exp(log_pdf(high) - value)
+@lean
+def log_cdf_slopes(z: np.ndarray, mass: np.ndarray, slope: np.ndarray) -> None:
+    """Fill in log Φ(z) and its derivative."""
+    for i in range(0, len(z), LANES):
+        share, _, rise, _ = both_sides(load(z, i))
+        store(mass, i, log(share))
+        store(slope, i, rise)
+    for i in range(len(z)):
+        if not -30 < z[i] < 3:
+            mass[i] = log_cdf(z[i])
+
+
+@lean
+def log_intervals(low: np.ndarray, high: np.ndarray, mass: np.ndarray, by_low: np.ndarray, by_high: np.ndarray) -> None:
+    """Fill in log(Φ(high) - Φ(low)), and its derivatives by low and by high. Either end may be infinite."""
+    for i in range(0, len(low), LANES):
+        start, stop = load(low, i), load(high, i)
+        side = if_less(-stop, start, -1.0, 1.0)
+        (lower, at_low), (upper, at_high) = cdf_pdf(side * start), cdf_pdf(side * stop)
+        between = abs(upper - lower)
+        store(mass, i, log(between))
+        store(by_low, i, -at_low / between)
+        store(by_high, i, at_high / between)
+    for i in range(len(low)):
+        near, far = min(high[i], -low[i]), min(low[i], -high[i])
+        if not (high[i] - low[i] >= 1e-6 and near >= -30):
+            if high[i] - low[i] < 1e-6:
+                mass[i] = log_pdf(0.5 * (low[i] + high[i])) + math.log(high[i] - low[i])
+            else:
+                mass[i] = log_cdf(near) + math.log(-math.expm1(log_cdf(far) - log_cdf(near)))
+            by_low[i], by_high[i] = -math.exp(log_pdf(low[i]) - mass[i]), math.exp(log_pdf(high[i]) - mass[i])

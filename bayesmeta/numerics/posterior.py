@@ -12,8 +12,9 @@ import numpy as np
 
 from bayesmeta.numerics import covariance, whitening
 from bayesmeta.numerics.covariance import CovariancePrior
-from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.jit import inline, jit, lean
 from bayesmeta.numerics.kernel import Observations, unit_log_likelihood
+from bayesmeta.numerics.lanes import LANES, as_lanes, load, repeat, scratch, total_of
 from bayesmeta.numerics.links import softplus
 
 
@@ -62,7 +63,10 @@ class Items(NamedTuple):
 
 
 class Sites(NamedTuple):
-    """The Gaussian approximation of the likelihood: Λ by unit, then Λ and h by batch of participants."""
+    """The Gaussian approximation of the likelihood: Λ by unit, then Λ and h by batch of participants.
+
+    The last axis of each is `lanes`: a padded row for the first, and a participant per lane for the others.
+    """
 
     unit_precision: np.ndarray
     precision: np.ndarray
@@ -146,29 +150,17 @@ def _item_prior(
     return total
 
 
-@jit
-def _pass_through_sites(
-    model: Posterior, first: int, people: int, fixed: np.ndarray, linear: np.ndarray, backward: bool
-) -> None:
-    """linear -= Λ · fixed, summed over each participant's units; or its transpose, fixed -= Λ · linear."""
-    design, precision, size = model.predictors, model.sites.unit_precision, fixed.shape[1]
-    for n in range(people):
-        for unit in range(design.first_unit[first + n], design.first_unit[first + n + 1]):
-            r = design.pattern[unit]
-            for p in range(size):
-                k = design.trait[r, p]
-                if k >= 0 and backward:
-                    pull = linear[k, n]
-                    for other in range(size):
-                        fixed[r, other] -= precision[unit, p, other] * pull
-                elif k >= 0:
-                    pull = 0.0
-                    for other in range(size):
-                        pull += precision[unit, p, other] * fixed[r, other]
-                    linear[k, n] -= pull
+@inline
+def _site_times(precision: np.ndarray, unit: int, vector: np.ndarray, out: np.ndarray) -> None:
+    """out = Λ · vector for one unit. The rows of Λ, and `out`, are lanes."""
+    for block in range(len(out)):
+        product = repeat(0.0)
+        for p in range(len(vector)):
+            product += precision[unit, p, block] * vector[p]
+        out[block] = product
 
 
-@jit
+@lean
 def _participants(
     model: Posterior,
     q: np.ndarray,
@@ -176,51 +168,76 @@ def _participants(
     z: np.ndarray,
     draw: bool,
     out: np.ndarray,
-    by_q: np.ndarray,
+    square: np.ndarray,
+    logp: np.ndarray,
     by_fixed: np.ndarray,
 ) -> float:
-    """Everything that involves participants. `out` gets the gradient by z or, for a draw, the deviations."""
-    design, everyone = model.predictors, len(model.predictors.first_unit) - 1
-    batches, size, lanes = model.sites.linear.shape
-    c, by_c = np.empty((size, size, lanes)), np.empty((size, size, lanes))
-    work = np.empty((6, size, lanes))
-    right, centre, d, by_d, by_z, by_r = work[0], work[1], work[2], work[3], work[4], work[5]
-    t, by_t, logp = np.empty(fixed.shape[1]), np.empty(fixed.shape[1]), np.empty(len(model.data.category))
-    total = 0.0
-    for batch in range(batches):
-        first = batch * lanes
-        people = min(lanes, everyone - first)
-        whitening.factorise(q, model.sites.precision[batch], c)
+    """Everything that involves participants. `out` gets the gradient by z or, for a draw, the deviations.
+
+    `square` is room for three matrices of lanes. The last gets what `add_precision_gradient` adds up.
+    """
+    design, size, width = model.predictors, len(q), fixed.shape[1]
+    own, linear = as_lanes(model.sites.precision), as_lanes(model.sites.linear)
+    unit_precision, matrices = as_lanes(model.sites.unit_precision), as_lanes(square)
+    c, by_sum, by_q = matrices[0], matrices[1], matrices[2]
+    # Each vector over traits is seen both as lanes and by [trait, lane].
+    work, row = scratch(6, size * LANES), scratch(4, model.sites.unit_precision.shape[2])
+    vectors = as_lanes(work)
+    right, centre, d, by_d, by_z, by_r = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4], vectors[5]
+    t, by_t, pulled, present = row[0, :width], row[1, :width], row[2], row[3, :LANES]
+    log_density = 0.0
+    for batch in range(len(linear)):
+        first = batch * LANES
+        people = min(LANES, len(design.first_unit) - 1 - first)
+        whitening.factorise(q, own[batch], c)
         for k in range(size):
-            for n in range(lanes):
-                right[k, n] = model.sites.linear[batch, k, n]
-        _pass_through_sites(model, first, people, fixed, right, False)
-        whitening.solve(c, right, centre, False)
+            right[k] = linear[batch, k]
+        for n in range(people):
+            for unit in range(design.first_unit[first + n], design.first_unit[first + n + 1]):
+                r = design.pattern[unit]
+                _site_times(unit_precision, unit, fixed[r], as_lanes(pulled))
+                for p in range(width):
+                    k = design.trait[r, p]
+                    if k >= 0:
+                        work[0, k * LANES + n] -= pulled[p]
+        whitening.solve(c, right, centre)
         for k in range(size):
+            right[k] = centre[k]
             for n in range(people):
-                right[k, n] = centre[k, n] + z[(first + n) * size + k]
-        whitening.solve(c, right, d, True)
+                work[0, k * LANES + n] += z[(first + n) * size + k]
+        whitening.solve_transposed(c, right, d)
         if not draw:
-            total += whitening.population_terms(q, c, d, by_d, people)
+            for n in range(LANES):
+                present[n] = n < people
+            log_density += total_of(load(present, 0) * whitening.population_terms(q, c, d, by_d))
             for n in range(people):
                 for unit in range(design.first_unit[first + n], design.first_unit[first + n + 1]):
                     r = design.pattern[unit]
-                    for p in range(len(t)):
+                    for p in range(width):
                         k = design.trait[r, p]
-                        t[p] = fixed[r, p] + (d[k, n] if k >= 0 else 0.0)
-                    total += unit_log_likelihood(model.kernel, model.constants, model.data, unit, t, logp, by_t)
-                    for p in range(len(t)):
+                        t[p] = fixed[r, p] + (work[2, k * LANES + n] if k >= 0 else 0.0)
+                    log_density += unit_log_likelihood(model.kernel, model.constants, model.data, unit, t, logp, by_t)
+                    for p in range(width):
                         by_fixed[r, p] += by_t[p]
-                        if design.trait[r, p] >= 0:
-                            by_d[design.trait[r, p], n] += by_t[p]
-            whitening.solve(c, by_d, by_z, False)
-            whitening.solve(c, by_z, by_r, True)
-            whitening.add_precision_gradient(c, d, centre, by_z, by_r, people, by_c, by_q)
-            _pass_through_sites(model, first, people, by_fixed, by_r, True)
+                        k = design.trait[r, p]
+                        if k >= 0:
+                            work[3, k * LANES + n] += by_t[p]
+            whitening.solve(c, by_d, by_z)
+            whitening.solve_transposed(c, by_z, by_r)
+            whitening.add_precision_gradient(c, d, centre, by_z, by_r, load(present, 0), by_sum, by_q)
+            for n in range(people):
+                for unit in range(design.first_unit[first + n], design.first_unit[first + n + 1]):
+                    r = design.pattern[unit]
+                    for p in range(width):
+                        k = design.trait[r, p]
+                        t[p] = work[5, k * LANES + n] if k >= 0 else 0.0
+                    _site_times(unit_precision, unit, t, as_lanes(pulled))
+                    for p in range(width):
+                        by_fixed[r, p] -= pulled[p]
         for n in range(people):
             for k in range(size):
-                out[(first + n) * size + k] = d[k, n] if draw else by_z[k, n]
-    return total
+                out[(first + n) * size + k] = work[2 if draw else 4, k * LANES + n]
+    return log_density
 
 
 @jit
@@ -244,19 +261,20 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
                 value += design.weight[i] * effects[design.column[i]]
             fixed[r, p] = value
     parts = covariance.precision(model.covariance, u, y)
-    by_q, by_fixed, by_effect = np.zeros((size, size)), np.zeros((patterns, width)), np.zeros(len(effects))
+    by_fixed, by_effect = np.zeros((patterns, width)), np.zeros(len(effects))
+    square, logp = np.zeros((3, size, size * LANES)), np.empty(len(model.data.category))
     order, q = model.covariance.order, np.empty((size, size))
     for j in range(size):
         for k in range(size):
-            q[order[j], order[k]] = parts[0][j, k]
-    total = _participants(model, q, fixed, point[at_z:], draw, out[at_z:], by_q, by_fixed)
+            q[order[j], order[k]] = parts.q[j, k]
+    total = _participants(model, q, fixed, point[at_z:], draw, out[at_z:], square, logp, by_fixed)
 
     if draw:
         for f in range(len(effects)):
             out[f if f < at_u else at_item_z + f - at_u] = effects[f]
         for g in range(len(item_u)):
             out[at_item_u + g] = covariance.standard_deviation(item_u[g])[0]
-        inverse = parts[2]
+        inverse = parts.inverse
         for j in range(size):
             out[at_u + order[j]] = covariance.standard_deviation(u[j])[0]
             for k in range(j):
@@ -268,11 +286,11 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
         for p in range(width):
             for i in range(design.row_start[r * width + p], design.row_start[r * width + p + 1]):
                 by_effect[design.column[i]] += design.weight[i] * by_fixed[r, p]
-    people, placed = len(design.first_unit) - 1, np.empty((size, size))
+    people, placed, by_q = len(design.first_unit) - 1, np.empty((size, size)), as_lanes(square)[2]
     for j in range(size):
         for k in range(size):
-            placed[j, k] = by_q[order[j], order[k]]
-    total += covariance.log_prior(model.covariance, u, y, parts, people, placed, out[at_u:at_y], out[at_y:at_item_u])
+            placed[j, k] = 0.5 * total_of(by_q[min(order[j], order[k]), max(order[j], order[k])])
+    total += covariance.log_prior(model.covariance, u, parts, people, placed, out[at_u:at_y], out[at_y:at_item_u])
     total += _coefficient_prior(model.coefficients, effects, by_effect, out)
     by_item_u, by_item_z = out[at_item_u:at_item_z], out[at_item_z:at_z]
     return total + _item_prior(model.items, item_u, effects, by_effect, by_item_u, by_item_z)

@@ -93,7 +93,7 @@ def _small_report(
     return top + math.log(total), by_a / total, by_b / total, by_mean / total, by_rho / total
 
 
-@jit
+@inline
 def _noise(
     rating: float, censored: bool, predicted: np.ndarray, weight: np.ndarray, kernel: np.ndarray, pull: np.ndarray
 ) -> float:

@@ -11,49 +11,50 @@ import math
 
 import numpy as np
 
-from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.normal import cdf_pdf, exp, log_cdf_slope, log_pdf
+from bayesmeta.numerics.jit import inline, jit, lean
+from bayesmeta.numerics.lanes import LANES, Lanes, if_less, load, scratch, store, total_of
+from bayesmeta.numerics.normal import cdf_pdf, exp, log, log_cdf_slope, log_pdf
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(2 * LANES)
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
 # Below this, a difference of two CDFs has lost too many digits.
 _SMALL = 1e-7
+# Φ is 0 or 1 beyond this.
+_FAR = 40.0
 
 
-@jit
-def _rule(rho: float) -> np.ndarray:
-    """Rows e^2y, e^-2y and weight, for integrating over the correlation tanh(y) from 0 to rho."""
-    end = math.atanh(rho)
-    panels = 1 + int(abs(end) / 1.3) if abs(end) < 20 else 1
-    rule, length = np.empty((3, 16 * panels)), end / panels
-    for panel in range(panels):
-        for j in range(16):
-            grown = exp((panel + _NODES[j]) * length)
-            rule[0, 16 * panel + j] = grown * grown
-            rule[1, 16 * panel + j] = 1 / (grown * grown)
-            rule[2, 16 * panel + j] = _WEIGHTS[j] * length * grown / (math.pi * (1 + grown * grown))
-    return rule
+@inline
+def _rule(node: int, panel: int, length: float) -> tuple[Lanes, Lanes, Lanes]:
+    """1 + e^2y, 1 + e^-2y and the weight, at a panel's nodes y from this one on."""
+    y = (load(_NODES, node) + panel) * length
+    grown, shrunk = exp(y), exp(-y)
+    return 1.0 + grown * grown, 1.0 + shrunk * shrunk, load(_WEIGHTS, node) * (length / math.pi) / (grown + shrunk)
 
 
-@jit
-def _below(edge: float, mean: float, rho: float, rule: np.ndarray) -> tuple[float, float, float, float]:
-    """P(x < edge, success) by Plackett's identity, with its derivatives by edge, mean and rho.
+@lean
+def _below(edges: np.ndarray, mean: float, rho: float, found: np.ndarray) -> None:
+    """Fill in four rows: P(x < edge, success) by Plackett's identity, then its derivatives by edge, mean and rho.
 
-    The derivative by mean is left to be multiplied by φ(mean).
+    The identity integrates over the correlation tanh(y), from 0 to rho.
     """
-    if edge < -37:
-        return 0.0, 0.0, 0.0, 0.0
-    success = cdf_pdf(mean)[0]
-    if edge > 37:
-        return success, 0.0, 1.0, 0.0
-    s = math.sqrt(1 - rho * rho)
-    plus, minus, both = (edge + mean) ** 2 / 8, (edge - mean) ** 2 / 8, (edge * edge + mean * mean) / 4
-    shift = 0.0
-    for j in range(rule.shape[1]):
-        shift += rule[2, j] * exp(-plus * rule[0, j] - minus * rule[1, j] - both)
-    share, density = cdf_pdf(edge)
-    given, slope = cdf_pdf((mean + rho * edge) / s)
-    return share * success - shift, density * given, cdf_pdf((edge + rho * mean) / s)[0], -density * slope / s
+    (success, at_mean), steep = cdf_pdf(mean), 1 / math.sqrt(1 - rho * rho)
+    for k in range(0, len(edges), LANES):
+        edge = load(edges, k)
+        edge = if_less(edge, -_FAR, -_FAR, if_less(_FAR, edge, _FAR, edge))
+        (share, density), (given, slope) = cdf_pdf(edge), cdf_pdf((mean + rho * edge) * steep)
+        store(found[0], k, share * success)
+        store(found[1], k, density * given)
+        store(found[2], k, at_mean * cdf_pdf((edge + rho * mean) * steep)[0])
+        store(found[3], k, -density * slope * steep)
+    end = 0.5 * log((1 + rho) / (1 - rho))
+    panels = 1 + int(abs(end) / 1.3) if abs(end) < 20 else 1
+    for panel in range(panels):
+        up, down, weight = _rule(0, panel, end / panels)
+        further_up, further_down, further_weight = _rule(LANES, panel, end / panels)
+        for k in range(1, len(edges) - 1):
+            plus, minus = (edges[k] + mean) ** 2 / 8, (edges[k] - mean) ** 2 / 8
+            nearer, further = exp(-plus * up - minus * down), exp(-plus * further_up - minus * further_down)
+            found[0, k] -= total_of(weight * nearer + further_weight * further)
 
 
 @jit
@@ -84,7 +85,7 @@ def _small_strip(low: float, high: float, mean: float, rho: float) -> tuple[floa
         # The integrand falls from this end as an exponential, to within a millionth.
         by_rho = hazard * (mode + rho * mean) / (s * s)
         return top - math.log(abs(slope)), min(slope, 0.0), max(slope, 0.0), hazard, by_rho
-    total, by_mean, by_rho = 0.0, 0.0, 0.0
+    mass, by_mean, by_rho = 0.0, 0.0, 0.0
     for direction in (-1.0, 1.0):
         start, room = mode, (high - mode if direction > 0 else mode - low)
         for _ in range(100):
@@ -94,22 +95,22 @@ def _small_strip(low: float, high: float, mean: float, rho: float) -> tuple[floa
             length = min(room, 3.0, 12 / abs(rho * hazard - start))
             if min(rho * start, rho * (start + direction * length)) + mean < 7 * s:
                 length = min(length, max(4 * s, mean + rho * start - 7 * s))
-            for j in range(16):
+            for j in range(len(_NODES)):
                 x = start + direction * length * _NODES[j]
                 height, hazard = _log_integrand(x, mean, rho, s)
                 part = length * _WEIGHTS[j] * math.exp(height - top)
-                total += part
+                mass += part
                 by_mean += part * hazard
                 by_rho += part * hazard * (x + rho * mean) / (s * s)
             start += direction * length
             room -= length
-    value = top + math.log(total)
+    value = top + math.log(mass)
     by_low = -math.exp(_log_integrand(low, mean, rho, s)[0] - value) if math.isfinite(low) else 0.0
     by_high = math.exp(_log_integrand(high, mean, rho, s)[0] - value) if math.isfinite(high) else 0.0
-    return value, by_low, by_high, by_mean / total, by_rho / total
+    return value, by_low, by_high, by_mean / mass, by_rho / mass
 
 
-@jit
+@lean
 def log_strips(
     edges: np.ndarray,
     mean: float,
@@ -124,24 +125,18 @@ def log_strips(
 
     Adds the gradient of sum(count * logp) by the edges to `by_edge`, and returns that by mean and rho.
     """
-    rule, density = _rule(rho), exp(log_pdf(mean))
-    by_mean, by_rho = 0.0, 0.0
-    known, upper = -1, (0.0, 0.0, 0.0, 0.0)
+    found, by_mean, by_rho = scratch(5, len(edges)), 0.0, 0.0
+    _below(edges, mean, rho, found)
+    for k in range(0, len(edges) - 1, LANES):
+        store(found[4], k, log(load(found[0], k + 1) - load(found[0], k)))
     for i in range(len(category)):
         k = category[i] - first
         if k < 0 or k >= len(edges) - 1:
             continue
-        lower = upper if known == k else _below(edges[k], mean, rho, rule)
-        known, upper = k + 1, _below(edges[k + 1], mean, rho, rule)
-        p = upper[0] - lower[0]
+        p = found[0, k + 1] - found[0, k]
         if p > _SMALL:
-            strip = (
-                math.log(p),
-                -lower[1] / p,
-                upper[1] / p,
-                density * (upper[2] - lower[2]) / p,
-                (upper[3] - lower[3]) / p,
-            )
+            rise, turn = found[2, k + 1] - found[2, k], found[3, k + 1] - found[3, k]
+            strip = found[4, k], -found[1, k] * (1 / p), found[1, k + 1] * (1 / p), rise * (1 / p), turn * (1 / p)
         else:
             strip = _small_strip(edges[k], edges[k + 1], mean, rho)
         logp[i] = strip[0]

@@ -1,25 +1,37 @@
 """The likelihood of any multinomial processing tree.
 
-`trees.likelihood.program` lays out the branches. Factor 2p is Φ(t[p]), and factor 2p + 1 is 1 - Φ(t[p]).
+`trees.likelihood.program` lays out the branches. Of P parameters, factor p is Φ(t[p]) and factor P + p is 1 - Φ(t[p]).
 """
 
 import math
 
 import numpy as np
 
-from bayesmeta.numerics.jit import inline
+from bayesmeta.numerics.jit import lean
 from bayesmeta.numerics.kernel import Kernel
-from bayesmeta.numerics.normal import both_sides, log_cdf
+from bayesmeta.numerics.lanes import LANES, load, scratch, store
+from bayesmeta.numerics.normal import both_sides, log, log_cdf
 
 _UNDERFLOW = 1e-250
+# Unsigned indices are not checked for counting from the end.
+_ONE, _TWO = np.uint64(1), np.uint64(2)
 
 
-@inline
-def _log_branch(t: np.ndarray, layout: np.ndarray, at: int) -> float:
-    total = 0.0
-    for term in range(at + 2, layout[at + 1]):
-        total += log_cdf(t[layout[term] >> 1] * (1 - 2 * (layout[term] & 1)))
-    return total
+@lean
+def _tiny_branches(
+    t: np.ndarray, program: np.ndarray, first: int, last: int, branch: np.ndarray
+) -> tuple[float, float]:
+    """Fill in a category's branches over a common scale. Returns their sum, and the log of that scale."""
+    layout, at, number, top, total = program.view(np.int64), first, 0, -np.inf, 0.0
+    while at < last:
+        branch[number] = math.log(program[at])
+        for factor in layout[at + 2 : layout[at + 1]]:
+            branch[number] += log_cdf(t[factor] if factor < len(t) else -t[factor - len(t)])
+        top, at, number = max(top, branch[number]), layout[at + 1], number + 1
+    for b in range(number):
+        branch[b] = math.exp(branch[b] - top)
+        total += branch[b]
+    return total, top
 
 
 @Kernel
@@ -32,30 +44,32 @@ def tree_kernel(
     logp: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    layout, factors = program.view(np.int64), 2 * len(t)
-    work = np.empty(2 * factors + len(program))
-    factor, slope, branch = work[:factors], work[factors : 2 * factors], work[2 * factors :]
-    for p in range(len(t)):
-        factor[2 * p], factor[2 * p + 1], slope[2 * p], slope[2 * p + 1] = both_sides(t[p])
+    layout, size, work = program.view(np.uint64), len(t), scratch(3, 2 * len(t) + LANES)
+    factor, slope, used = work[0], work[1], work[2]
+    branch, probability = scratch(1, layout[-1])[0], scratch(1, len(logp))[0]
+    for p in range(0, size, LANES):
+        lower, upper, by_lower, by_upper = both_sides(load(t, p))
+        store(factor[:size], p, lower)
+        store(slope[:size], p, by_lower)
+        store(factor, size + p, upper)
+        store(slope, size + p, by_upper)
     for i in range(len(category)):
         first, last = layout[category[i]], layout[category[i] + 1]
-        at, total, top = first, 0.0, 0.0
+        at, number, total, logp[i] = first, 0, 0.0, 0.0
         while at < last:
-            product = program[at]
-            for term in range(at + 2, layout[at + 1]):
-                product *= factor[layout[term]]
-            branch[at], total, at = product, total + product, layout[at + 1]
-        if total < _UNDERFLOW:
-            at, total, top = first, 0.0, -np.inf
-            while at < last:
-                top, at = max(top, _log_branch(t, layout, at)), layout[at + 1]
-            at = first
-            while at < last:
-                branch[at] = program[at] * math.exp(_log_branch(t, layout, at) - top)
-                total, at = total + branch[at], layout[at + 1]
-        logp[i] = top + math.log(total)
-        at, scale = first, count[i] / total
+            product, end, at = program[at], layout[at + _ONE], at + _TWO
+            while at < end:
+                product, at = product * factor[layout[at]], at + _ONE
+            branch[number], total, number = product, total + product, number + 1
+        if not total >= _UNDERFLOW:
+            total, logp[i] = _tiny_branches(t, program, np.int64(first), np.int64(last), branch)
+        at, number, scale, probability[i] = first, 0, count[i] / total, total
         while at < last:
-            for term in range(at + 2, layout[at + 1]):
-                gradient[layout[term] >> 1] += scale * branch[at] * slope[layout[term]]
-            at = layout[at + 1]
+            share, end, at, number = scale * branch[number], layout[at + _ONE], at + _TWO, number + 1
+            while at < end:
+                used[layout[at]] += share
+                at += _ONE
+    for i in range(0, len(logp), LANES):
+        store(logp, i, load(logp, i) + log(load(probability, i)))
+    for p in range(size):
+        gradient[p] += used[p] * slope[p] + used[size + p] * slope[size + p]

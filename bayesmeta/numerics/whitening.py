@@ -5,107 +5,82 @@ population's precision Q and C Cᵀ = Q + Λ, the deviation is d = C⁻ᵀ (C⁻
 participant has much data and non-centred where they have little. It is a change of variables, so a poor
 approximation costs speed and never accuracy.
 
-The last axis of every array runs over the participants, so that the inner loops vectorise.
+Every array but Q holds `lanes`, one per participant.
 """
-
-import math
 
 import numpy as np
 
-from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.jit import lean
+from bayesmeta.numerics.lanes import Lanes, repeat
+from bayesmeta.numerics.normal import log
 
 
-@jit
+@lean
 def factorise(q: np.ndarray, own: np.ndarray, c: np.ndarray) -> None:
-    """Write the Cholesky factor of Q + Λ to c, with the reciprocals of its diagonal."""
-    size, _, lanes = c.shape
-    total = np.empty(lanes)
-    for j in range(size):
-        for i in range(j, size):
-            for n in range(lanes):
-                total[n] = q[i, j] + own[i, j, n]
+    """Write the Cholesky factor of Q + Λ to c: the reciprocals of its diagonal, and the rest on both sides of it."""
+    for j in range(len(c)):
+        for i in range(j, len(c)):
+            rest = q[j, i] + own[j, i]
             for k in range(j):
-                for n in range(lanes):
-                    total[n] -= c[i, k, n] * c[j, k, n]
-            if i == j:
-                for n in range(lanes):
-                    c[j, j, n] = 1 / math.sqrt(total[n])
-            else:
-                for n in range(lanes):
-                    c[i, j, n] = total[n] * c[j, j, n]
+                rest -= c[i, k] * c[j, k]
+            c[i, j] = c[j, i] = 1.0 / np.sqrt(rest) if i == j else rest * c[j, j]
 
 
-@jit
-def solve(c: np.ndarray, right: np.ndarray, out: np.ndarray, transposed: bool) -> None:
-    """out = C⁻¹ right, or C⁻ᵀ right."""
-    size, lanes = out.shape
-    for step in range(size):
-        j = size - 1 - step if transposed else step
-        for n in range(lanes):
-            out[j, n] = right[j, n]
-        for done in range(step):
-            k = size - 1 - done if transposed else done
-            high, low = max(j, k), min(j, k)
-            for n in range(lanes):
-                out[j, n] -= c[high, low, n] * out[k, n]
-        for n in range(lanes):
-            out[j, n] *= c[j, j, n]
+@lean
+def solve(c: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """out = C⁻¹ right."""
+    for j in range(len(c)):
+        rest = right[j]
+        for k in range(j):
+            rest -= c[j, k] * out[k]
+        out[j] = rest * c[j, j]
 
 
-@jit
-def population_terms(q: np.ndarray, c: np.ndarray, d: np.ndarray, by_d: np.ndarray, people: int) -> float:
-    """The sum of -½ dᵀQd - log|C| over the first `people` lanes. Sets by_d to -Qd."""
-    size, lanes = d.shape
-    total = 0.0
-    for j in range(size):
-        for n in range(lanes):
-            by_d[j, n] = 0.0
-        for k in range(size):
-            if q[j, k] != 0:
-                for n in range(lanes):
-                    by_d[j, n] -= q[j, k] * d[k, n]
-        for n in range(people):
-            total += 0.5 * d[j, n] * by_d[j, n]
-        for first in range(0, people, 16):
-            product = 1.0
-            for n in range(first, min(first + 16, people)):
-                product *= c[j, j, n]
-            total += math.log(product)
-    return total
+@lean
+def solve_transposed(c: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """out = C⁻ᵀ right."""
+    for j in range(len(c) - 1, -1, -1):
+        rest = right[j]
+        for k in range(len(c) - 1, j, -1):
+            rest -= c[j, k] * out[k]
+        out[j] = rest * c[j, j]
 
 
-@jit
+@lean
+def population_terms(q: np.ndarray, c: np.ndarray, d: np.ndarray, by_d: np.ndarray) -> Lanes:
+    """-½ dᵀQd - log|C|. Sets by_d to -Qd."""
+    terms = repeat(0.0)
+    for j in range(len(c)):
+        pull = repeat(0.0)
+        for k in range(len(c)):
+            pull -= q[j, k] * d[k]
+        by_d[j] = pull
+        terms += 0.5 * d[j] * pull + log(c[j, j])
+    return terms
+
+
+@lean
 def add_precision_gradient(
     c: np.ndarray,
     d: np.ndarray,
     centre: np.ndarray,
     by_z: np.ndarray,
     by_r: np.ndarray,
-    people: int,
-    by_c: np.ndarray,
+    present: Lanes,
+    by_sum: np.ndarray,
     by_q: np.ndarray,
 ) -> None:
-    """Add the gradient by Q, through d, C and -½ dᵀQd, by running `factorise` backward. `centre` is C⁻¹ r."""
-    size, lanes = d.shape
-    for i in range(size):
-        for j in range(i + 1):
-            for n in range(lanes):
-                by_c[i, j, n] = -d[i, n] * by_z[j, n] - by_r[i, n] * centre[j, n]
-    for j in range(size - 1, -1, -1):
-        for i in range(size - 1, j - 1, -1):
+    """Add twice the gradient by Q to the upper triangle of by_q, by running `factorise` backward.
+
+    `centre` is C⁻¹ r, and `present` is 1 in the lanes that hold a participant. `by_sum` is room for twice the
+    gradient by Q + Λ.
+    """
+    for j in range(len(c) - 1, -1, -1):
+        for i in range(len(c) - 1, j - 1, -1):
+            rest = -d[i] * by_z[j] - by_r[i] * centre[j]
             if i == j:
-                for n in range(lanes):
-                    by_c[j, j, n] = 0.5 * (by_c[j, j, n] - c[j, j, n]) * c[j, j, n]
-            else:
-                for n in range(lanes):
-                    by_c[i, j, n] *= c[j, j, n]
-                    by_c[j, j, n] -= by_c[i, j, n] * c[i, j, n]
-            for k in range(j):
-                for n in range(lanes):
-                    by_c[i, k, n] -= by_c[i, j, n] * c[j, k, n]
-                    by_c[j, k, n] -= by_c[i, j, n] * c[i, k, n]
-            total, half = 0.0, (0.5 if i == j else 1.0)
-            for n in range(people):
-                total += by_c[i, j, n] - half * d[i, n] * d[j, n]
-            by_q[i, j] += 0.5 * total
-            by_q[j, i] += 0.5 * total
+                rest -= present * c[j, j]
+            for k in range(len(c) - 1, j, -1):
+                rest -= by_sum[i, k] * c[j, k]
+            by_sum[i, j] = by_sum[j, i] = rest = rest * c[j, j]
+            by_q[j, i] += rest - d[i] * d[j]

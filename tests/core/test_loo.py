@@ -59,14 +59,15 @@ def test_leaving_out_a_participant_agrees_with_refits():
 
 
 def test_an_influential_trial_is_repaired():
-    frame = pd.DataFrame({"participant": range(12), "yes": [1, 500, 0, 250, 0, 498, 30, 0, 500, 100, 0, 470]}).eval(
-        "no = 500 - yes"
-    )
+    """Four people say yes once. The k of that trial is near the limit, so chance decides whose is repaired."""
+    yes = np.array([1, 500, 0, 1, 0, 498, 1, 0, 500, 1, 0, 470, 0, 0, 500, 250])
+    frame = pd.DataFrame({"participant": range(len(yes)), "yes": yes, "no": 500 - yes})
     found = refit(frame).loo()
     frame.loc[0, "yes"] = 0
     expected = np.log(refit(frame).participants()["p"][0])
+    once = found.pointwise.query("trials == 1")["elpd"]
     assert found.repaired > 0 and found.reliable
-    assert found.pointwise["elpd"][0] == pytest.approx(expected, abs=0.15)
+    assert len(once) == 4 and once.mean() == pytest.approx(expected, abs=0.15)
 
 
 def test_what_cannot_be_repaired_is_called_unreliable():

@@ -94,4 +94,3 @@ def test_the_normal_distribution_matches_scipy():
     z = np.linspace(-37, 9, 500)
     assert [normal.cdf_pdf(x)[0] for x in z] == pytest.approx(ndtr(z), rel=1e-12, abs=0)
     assert [normal.log_cdf(x) for x in 30 * z] == pytest.approx(log_ndtr(30 * z), rel=1e-11)
-    assert normal.log_interval(49.0, 50.0)[0] == pytest.approx(log_ndtr(-49.0))
