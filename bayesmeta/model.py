@@ -87,7 +87,7 @@ class Model:
         """The same design with other responses, for simulation studies. It has no table to save."""
         model = copy.copy(self)
         model.data = self.data.with_observations(observations)
-        for cached in ("approximation", "pymc_model"):
+        for cached in ("approximation", "pymc_model", "undefined"):
             vars(model).pop(cached, None)
         return model
 
@@ -141,7 +141,7 @@ class Model:
         """The first unit of each participant and within cell."""
         return self.data.grouped(self.data.roles.within)[1]
 
-    @property
+    @cached_property
     def undefined(self) -> dict[str, np.ndarray]:
         """Masks on `person_cells`, for the quantities that have no meaning there."""
         masks = self.family.undefined(self.data.pooled(self.data.grouped(self.data.roles.within)[0]))

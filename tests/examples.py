@@ -37,12 +37,12 @@ def family(case):
 
 def centre(own):
     """The prior means, on the link scale."""
-    return np.concatenate([np.broadcast_to(p.prior[0], len(p.elements)) for p in own.parameters]).astype(float)
+    return np.concatenate([p.centres for p in own.parameters])
 
 
 def values(own, t):
     """t as the keywords that `log_likelihood` and `simulate` take."""
-    return {p.name: p.link.natural(t[span]) if p.size else float(p.link.natural(t[span])[0]) for p, span in own.spans()}
+    return {p.name: p.value(t[span]) for p, span in own.spans()}
 
 
 def trials(case, participants=6, trials=60, seed=1, **design):

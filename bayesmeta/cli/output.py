@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError, listed
+from bayesmeta.paths import check_writable
 
 if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
@@ -54,10 +55,7 @@ class OutputFolder:
 
     def __init__(self, path: Path, force: bool) -> None:
         self.path, self.force = path, force
-        try:
-            tempfile.TemporaryFile(dir=next(own for own in (path, *path.absolute().parents) if own.exists())).close()
-        except OSError as error:
-            raise InputError(f"Cannot write to {path}: {error.strerror}. Give --out another folder.") from None
+        check_writable(path, "--out")
         if not force and (held := [name for name in _MAIN_FILES if (path / name).exists()]):
             raise InputError(
                 f"{path} holds results already ({listed(held)}). Give --out another folder, or add --force."

@@ -118,6 +118,11 @@ class Family(ABC):
         """Sentences on how the data are read, for printouts."""
         return ()
 
+    @property
+    def model_file(self) -> tuple[str, tuple[str, ...]] | None:
+        """The text of the equations and the restrictions on them, if the user gave the model in that form."""
+        return None
+
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Quantities to report beside the parameters, from their natural values."""
         return {}

@@ -36,6 +36,10 @@ class ProcessingTree(TreeFamily):
         return build_tree(self.equations, self.restrict)
 
     @property
+    def model_file(self) -> tuple[str, tuple[str, ...]]:
+        return self.equations, self.restrict
+
+    @property
     def categories(self) -> tuple[Category, ...]:
         return tuple(Category(*pair) for pair in self.tree.categories)
 

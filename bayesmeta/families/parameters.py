@@ -100,6 +100,15 @@ class Parameter:
         return [self.name] if self.size is None else [f"{self.name}_{i + 1}" for i in range(self.size)]
 
     @property
+    def centres(self) -> np.ndarray:
+        """The prior mean of each element, on the link scale."""
+        return np.zeros(len(self.elements)) + self.prior[0]
+
+    def value(self, t: np.ndarray) -> np.ndarray | float:
+        """The elements t as a user would give them: a natural value, or a vector of them."""
+        return self.link.natural(t) if self.size else float(self.link.natural(t)[0])
+
+    @property
     def search_range(self) -> np.ndarray:
         """The bounds on the link scale."""
         return self.link.linear(np.array(self.bounds)) if self.bounds else np.array([-1, 1]) * self.link.reach

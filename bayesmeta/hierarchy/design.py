@@ -131,10 +131,9 @@ class Design:
         spread = Prior("normal", 1 if lkj_shape(self.spec.covariance) is None else 0, 1)
         for rule in (rule for rule in self.rules if rule.fixed is None):
             parameter, columns = rule.parameter, self._columns(rule, self.cells)
-            centres = np.broadcast_to(parameter.prior[0], len(parameter.elements))
             beta, item = (self._priors.of(parameter.name, key, Prior("normal", 0, 1)) for key in ("beta", "item"))
             eta, cells = self._priors.of(parameter.name, "eta", spread), self._own_cells(rule, self.cells)[0]
-            for element, centre in zip(parameter.elements, centres, strict=True):
+            for element, centre in zip(parameter.elements, parameter.centres, strict=True):
                 mu = self._priors.of(parameter.name, "mu", Prior("normal", float(centre), parameter.prior[1]))
                 for label, _, unit, is_mean in columns:
                     self.coefficients.append(Term(element, label, mu if is_mean else beta, is_mean, unit))

@@ -40,7 +40,7 @@ class Search:
         facts = [
             (*parameter.search_range, centre, parameter.prior[1])
             for parameter in family.parameters
-            for centre in np.broadcast_to(parameter.prior[0], len(parameter.elements))
+            for centre in parameter.centres
         ]
         self.low, self.high, self.centre, self.spread = np.array(facts, float)[self.element].T.copy()
 

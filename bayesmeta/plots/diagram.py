@@ -84,10 +84,10 @@ def tree(source: Fit | Model | str | Path) -> Plot:
     """The trees of an MPT model or its fit, or of a library name, a model file or its text."""
     model, note = source.model if isinstance(source, Fit) else source, ""
     if isinstance(model, Model):
-        if not hasattr(model.family, "equations"):
+        if model.family.model_file is None:
             raise InputError(f"The {model.family.title} has no model file. Give an MPT model or a library name.")
-        restrictions = getattr(model.family, "restrict", ())
-        model, note = model.family.equations, f"Restrictions: {', '.join(restrictions)}" * bool(restrictions)
+        model, restrictions = model.family.model_file
+        note = f"Restrictions: {', '.join(restrictions)}" * bool(restrictions)
     trees = branches_of(read_equations(model))
     if (total := sum(map(len, trees.values()))) > MOST_BRANCHES:
         raise InputError(f"The model has {total} branches, and a diagram holds {MOST_BRANCHES}. Draw one tree's lines.")

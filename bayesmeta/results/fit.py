@@ -12,6 +12,7 @@ import pandas as pd
 from bayesmeta.errors import InputError
 from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.inference.sampling import Convergence
+from bayesmeta.paths import replacing
 from bayesmeta.results import estimates
 from bayesmeta.results.display import describe_fit
 from bayesmeta.results.finding import Finding
@@ -170,7 +171,6 @@ class Fit:
         """Write one self-contained HTML page, with the checks and these hypotheses."""
         from bayesmeta.report import render_report
         from bayesmeta.results.analysis import Analysis
-        from bayesmeta.results.storage import replacing
 
         with replacing(Path(path)) as partial:
             partial.write_text(render_report(Analysis.of(self, hypotheses)), encoding="utf-8")

@@ -1,9 +1,6 @@
 """Saved fits: netCDF holding the draws, the table as read, and the spec as JSON. Nothing in them is run."""
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,25 +14,12 @@ from bayesmeta.errors import InputError
 from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.inference.sampling import Convergence
 from bayesmeta.model import Model
+from bayesmeta.paths import replacing
 from bayesmeta.results.datatree import DIMS
 from bayesmeta.results.fit import Fit
 from bayesmeta.spec import Spec
 
 FORMAT = 1
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from None
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def save(fit: Fit, path: Path) -> None:

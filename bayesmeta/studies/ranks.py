@@ -90,9 +90,7 @@ def _template(model: Any, participants: int, trials: Trials, options: Mapping[st
         raise InputError(f"Calibration draws from the priors, so leave out {listed(stated)}. Set priors instead.")
     kind = family_type(model)
     family = kind(**{name: value for name, value in options.items() if name in options_of(kind)})
-    centres = {p.name: p.link.natural(np.zeros(len(p.elements)) + p.prior[0]) for p in family.parameters}
-    values = {p.name: centres[p.name] if p.size else centres[p.name][0] for p in family.parameters}
-    plan = make_plan(kind, {**options, "values": values})
+    plan = make_plan(kind, {**options, "values": {p.name: p.value(p.centres) for p in family.parameters}})
     return plan.model(plan.source.table(participants, trials, np.random.default_rng(0)))
 
 

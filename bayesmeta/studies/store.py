@@ -3,7 +3,6 @@
 import hashlib
 import json
 import linecache
-import tempfile
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -16,6 +15,7 @@ import pandas as pd
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.model import Model
+from bayesmeta.paths import check_writable, replacing
 from bayesmeta.results.provenance import installed_versions
 
 
@@ -52,11 +52,8 @@ def fingerprint(*parts: Any) -> str:
 
 
 def make_folder(path: Path) -> Path:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-    except OSError as error:
-        raise InputError(f"Cannot keep replicates in {path}: {error.strerror}. Give store another folder.") from None
+    check_writable(path, "store")
+    path.mkdir(parents=True, exist_ok=True)
     return path
 
 
@@ -69,7 +66,5 @@ def read_record(path: Path) -> dict[str, Any] | None:
 
 
 def write_record(path: Path, text: str) -> None:
-    from bayesmeta.results.storage import replacing
-
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")

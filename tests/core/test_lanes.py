@@ -87,4 +87,4 @@ def test_each_lane_solves_its_own_system(size):
     roots, right = rng.normal(size=(LANES + 1, size, size + 2)), rng.normal(size=(LANES, size))
     q, *own = roots @ roots.mT
     found = solved(q, np.moveaxis(own, 0, -1).reshape(size, -1).copy(), right.T.ravel())
-    assert found.reshape(size, LANES).T == pytest.approx(np.linalg.solve(q + own, right[..., None])[..., 0])
+    assert pytest.approx(np.linalg.solve(q + own, right[..., None])[..., 0]) == found.reshape(size, LANES).T

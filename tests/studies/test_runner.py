@@ -159,7 +159,7 @@ def test_failures_are_counted_and_tried_again(tmp_path, monkeypatch):
         ({"replicates": 0}, "replicates must be a whole number from 1"),
         ({"workers": 0}, "workers must be"),
         ({"client": "cluster"}, "distributed.Client"),
-        ({"store": __file__}, "Cannot keep replicates"),
+        ({"store": __file__}, "Give store another folder"),
         ({"trials": [10, 10]}, "several different"),
         ({"trials": 2.5}, "2.5"),
         ({"participants": []}, "participants needs"),

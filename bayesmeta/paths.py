@@ -1,0 +1,31 @@
+"""Writing to disk, so that a failure comes early and leaves nothing half done."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bayesmeta.errors import InputError
+
+
+def check_writable(folder: Path, option: str) -> None:
+    """Refuse a folder that cannot be written to, or made. Nothing is created."""
+    try:
+        tempfile.TemporaryFile(dir=next(own for own in (folder, *folder.absolute().parents) if own.exists())).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Give {option} another folder.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of `path` only once it is whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from None
+    finally:
+        if partial.exists():
+            partial.unlink()
