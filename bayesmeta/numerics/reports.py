@@ -15,13 +15,15 @@ import math
 
 import numpy as np
 
-from bayesmeta.numerics.jit import inline, jit
-from bayesmeta.numerics.normal import LOG_ROOT_2PI, cdf_pdf, exp, log_cdf, log_cdf_slope, log_pdf
+from bayesmeta.numerics.jit import inline, jit, lean
+from bayesmeta.numerics.lanes import LANES, Lanes, as_lanes, if_less, load, repeat, scratch, store, total_of
+from bayesmeta.numerics.normal import LOG_ROOT_2PI, cdf_pdf, exp, log, log_cdf, log_cdf_slope, log_pdf
 
 NOISE = 0.025
 _LOG_HEIGHT = -LOG_ROOT_2PI - math.log(NOISE)
 _NOISE_WIDTH = NOISE * math.sqrt(2 * math.pi)
 _MOST_NODES = 8000
+_COUNTING = np.arange(float(LANES))
 # The shared nodes leave out x beyond ±8 and noise beyond 8 SDs. Smaller densities than this need them.
 _SMALL = math.exp(-19)
 
@@ -33,17 +35,15 @@ def _grid(a: float, b: float, s: float, reach: float, focus: float, fineness: fl
     bulk = 1 + (abs(b) + 4 * a) ** 2
     precision = 1 / _NOISE_WIDTH**2 + (bulk + (1 + focus * focus) * (1 / (s * s) - 1)) / (a * a)
     wanted = (stop - start) * fineness * math.sqrt(precision)
-    nodes = (int(wanted) // 8 + 1) * 8 if wanted < _MOST_NODES else _MOST_NODES
+    nodes = (int(wanted) // LANES + 1) * LANES if wanted < _MOST_NODES else _MOST_NODES
     return start, (stop - start) / (nodes - 1), nodes
 
 
 @inline
-def _node(position: float, step: float, a: float, b: float) -> tuple[float, float, float]:
-    """u, x and the weight dx at a position in asinh(u)."""
-    grown = exp(position)
-    shrunk = 1 / grown
+def _node(grown: Lanes, shrunk: Lanes, step: float, a: float, b: float) -> tuple[Lanes, Lanes, Lanes]:
+    """u, x and the weight dx, from e to the plus and to the minus asinh(u)."""
     u = 0.5 * (grown - shrunk)
-    return u, (u - b) / a, 0.5 * (grown + shrunk) * step / a
+    return u, (u - b) * (1 / a), (grown + shrunk) * (0.5 * step / a)
 
 
 @jit
@@ -72,7 +72,7 @@ def _small_report(
     start, step, nodes = _grid(a, b, s, reach, abs(b) + 6 * a, 1.3)
     top, total, by_a, by_b, by_mean, by_rho = -np.inf, 0.0, 0.0, 0.0, 0.0, 0.0
     for j in range(nodes):
-        u, x, weight = _node(start + j * step, step, a, b)
+        u, x, weight = _node(exp(start + j * step), exp(-start - j * step), step, a, b)
         predicted, slope = cdf_pdf(u)
         height, pull = log_report(rating, predicted, censored)
         height += log_pdf(x)
@@ -94,24 +94,31 @@ def _small_report(
 
 
 @inline
-def _noise(
-    rating: float, censored: bool, predicted: np.ndarray, weight: np.ndarray, kernel: np.ndarray, pull: np.ndarray
-) -> float:
-    """Fill in K and its derivative at each node, and return the integral."""
-    total = 0.0
+def _noise(rating: float, predicted: Lanes, censored: bool) -> tuple[Lanes, Lanes]:
+    """K, and its derivative by predicted confidence."""
+    error = (rating - predicted) * (1 / NOISE)
     if censored and not 0 < rating < 1:
-        side = (1.0 if rating <= 0 else -1.0) / NOISE
-        for j in range(len(predicted)):
-            mass, density = cdf_pdf(side * (rating - predicted[j]))
-            kernel[j], pull[j] = mass, -side * density
-            total += weight[j] * mass
-    else:
-        for j in range(len(predicted)):
-            error = (rating - predicted[j]) * (1 / NOISE)
-            density = exp(_LOG_HEIGHT - 0.5 * error * error)
-            kernel[j], pull[j] = density, density * error * (1 / NOISE)
-            total += weight[j] * density
-    return total
+        side = 1.0 if rating <= 0 else -1.0
+        mass, density = cdf_pdf(side * error)
+        return mass, density * (-side / NOISE)
+    density = exp(_LOG_HEIGHT - 0.5 * error * error)
+    return density, density * error * (1 / NOISE)
+
+
+@lean
+def _fill_nodes(a: float, b: float, mean: float, rho: float, start: float, step: float, rows: np.ndarray) -> None:
+    """Rows of x; predicted confidence; the integrand without K; that times the slope of confidence; and its
+    derivative by mean.
+    """
+    steep, position = 1 / math.sqrt(1 - rho * rho), start + load(_COUNTING, 0) * step
+    grown, shrunk, growth = exp(position), exp(-position), exp(LANES * step)
+    for j in range(rows.shape[1]):
+        u, x, weight = _node(grown, shrunk, step, a, b)
+        (predicted, slope), (outcome, density) = cdf_pdf(u), cdf_pdf((mean + rho * x) * steep)
+        weight *= exp(log_pdf(x))
+        rows[0, j], rows[1, j], rows[2, j] = x, predicted, weight * outcome
+        rows[3, j], rows[4, j] = weight * outcome * slope, weight * density * steep
+        grown, shrunk = grown * growth, shrunk * (1 / growth)
 
 
 @jit
@@ -126,45 +133,39 @@ def log_reports(
     logp: np.ndarray,
 ) -> tuple[float, float, float, float]:
     """Fill in logp for ratings in ascending order. Returns the gradient of sum(count * logp) by a, b, mean and rho."""
-    by_a, by_b, by_mean, by_rho = 0.0, 0.0, 0.0, 0.0
     if len(rating) == 0:
-        return by_a, by_b, by_mean, by_rho
+        return 0.0, 0.0, 0.0, 0.0
     s = math.sqrt(1 - rho * rho)
     turn = min(max(-mean / rho, -6.0), 6.0) if rho != 0 else 0.0
     start, step, nodes = _grid(a, b, s, 8.0, abs(b + a * turn) + 4 * a * s, 0.95)
-    work = np.zeros((9, nodes))
-    x, predicted, slope, weight, hazard = work[0], work[1], work[2], work[3], work[4]
-    kernel, pull, share, drag = work[5], work[6], work[7], work[8]
-    for j in range(nodes):
-        slope[j], x[j], weight[j] = _node(start + j * step, step, a, b)
-    for j in range(nodes):
-        predicted[j], slope[j] = cdf_pdf(slope[j])
-    for j in range(nodes):
-        prior = weight[j] * exp(log_pdf(x[j]))
-        outcome, density = cdf_pdf((mean + rho * x[j]) * (1 / s))
-        weight[j], hazard[j] = prior * outcome, prior * density
-    first, last = 0, 0
+    work = np.empty((5, nodes))
+    rows = as_lanes(work)
+    _fill_nodes(a, b, mean, rho, start, step, rows)
+    first, last, apart = 0, 0, scratch(1, 4)[0]
+    by_a = by_b = by_mean = by_tilt = repeat(0.0)
     for i in range(len(rating)):
-        while first < nodes and predicted[first + 7] < rating[i] - 8 * NOISE:
-            first += 8
-        while last < nodes and predicted[last] < rating[i] + 8 * NOISE:
-            last += 8
-        p = _noise(rating[i], censored, predicted[first:last], weight[first:last], kernel, pull)
+        while first < rows.shape[1] and work[1, first * LANES + LANES - 1] < rating[i] - 8 * NOISE:
+            first += 1
+        while last < rows.shape[1] and work[1, last * LANES] < rating[i] + 8 * NOISE:
+            last += 1
+        mass = own_a = own_b = own_mean = own_tilt = repeat(0.0)
+        for j in range(first, last):
+            kernel, pull = _noise(rating[i], rows[1, j], censored)
+            moved, turned = pull * rows[3, j], kernel * rows[4, j]
+            mass, own_b, own_mean = mass + kernel * rows[2, j], own_b + moved, own_mean + turned
+            own_a, own_tilt = own_a + moved * rows[0, j], own_tilt + turned * rows[0, j]
+        p = total_of(mass)
         if p > _SMALL:
-            logp[i], scale = math.log(p), count[i] / p
-            near_share, near_drag = share[first:last], drag[first:last]
-            for j in range(last - first):
-                near_share[j] += scale * kernel[j]
-                near_drag[j] += scale * pull[j]
+            logp[i], scale = p, count[i] / p
+            by_a, by_b = by_a + scale * own_a, by_b + scale * own_b
+            by_mean, by_tilt = by_mean + scale * own_mean, by_tilt + scale * own_tilt
         else:
             small = _small_report(rating[i], a, b, mean, rho, censored)
             logp[i] = small[0]
-            by_a, by_b = by_a + count[i] * small[1], by_b + count[i] * small[2]
-            by_mean, by_rho = by_mean + count[i] * small[3], by_rho + count[i] * small[4]
-    for j in range(nodes):
-        moved, turned = drag[j] * weight[j] * slope[j], share[j] * hazard[j] * (1 / s)
-        by_a += moved * x[j]
-        by_b += moved
-        by_mean += turned
-        by_rho += turned * (x[j] + rho * mean) * (1 / (s * s))
-    return by_a, by_b, by_mean, by_rho
+            for k in range(4):
+                apart[k] += count[i] * small[k + 1]
+    # So far the array holds densities, which are positive, and the logs of small ones, which are not.
+    for i in range(0, len(logp), LANES):
+        store(logp, i, if_less(0.0, load(logp, i), log(load(logp, i)), load(logp, i)))
+    by_rho = total_of(by_tilt + rho * mean * by_mean) / (s * s)
+    return apart[0] + total_of(by_a), apart[1] + total_of(by_b), apart[2] + total_of(by_mean), apart[3] + by_rho
