@@ -28,6 +28,8 @@ VARIANTS = FAMILIES | {
     "sdt-2afc-logistic": ("sdt", STRENGTHS | {"target": "target", "distribution": "logistic", "new": ""}),
     "critical-test-10": ("critical-test", {"scale": (1, 10), "screen": False}),
 }
+# 2HT tells detection from guessing only if the strengths differ, and so do the two states' ratings.
+IDENTIFYING = {"2ht": {"detect_weak": 0.3, "detect_strong": 0.8, "sure_old_1": 0.9, "guess_old_1": 0.15}}
 
 
 def family(case):
@@ -47,7 +49,7 @@ def values(own, t):
 
 def trials(case, participants=6, trials=60, seed=1, **design):
     own, (name, options) = family(case), VARIANTS[case]
-    truth = values(own, centre(own) + 0.4)
+    truth = values(own, centre(own) + 0.4) | IDENTIFYING.get(case, {})
     return bm.simulate(name, truth, participants=participants, trials=trials, sd=0.25, seed=seed, **design, **options)
 
 

@@ -15,8 +15,8 @@ from bayesmeta.families.base import from_counts, to_counts
 from bayesmeta.families.parameters import IDENTITY, Parameter, ordered
 from bayesmeta.families.two_choice import CRITERION, D_PRIME, TwoChoice
 from bayesmeta.numerics.kernel import Kernel, Observations
-from bayesmeta.numerics.lanes import scratch
 from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import log_cdf_slopes, log_intervals
 from bayesmeta.options import check_names, option
 
@@ -60,11 +60,8 @@ def _kernel(
         first, ratio, sign = 2 + ratios + said * (levels - 1), 2 + said * (ratios - 1), 2.0 * said - 1
         add_gap_gradient(slope[said], -1, by_edge[said], gradient[first : first + levels - 1])
         for shown in range(2):
-            side, by_decision, by_m = (
-                shown - 0.5,
-                sign * by_mean[2 * shown + said],
-                sign * by_mean[4 + 2 * shown + said],
-            )
+            side, own = shown - 0.5, 2 * shown + said
+            by_decision, by_m = sign * by_mean[own], sign * by_mean[4 + own]
             gradient[0] += side * (by_decision + by_m * t[ratio])
             gradient[1] -= by_decision + by_m * (1 + scales * (t[ratio] - 1))
             gradient[ratio] += by_m * (side * t[0] - t[1] * scales)

@@ -17,8 +17,8 @@ from bayesmeta.families.parameters import IDENTITY, LOG, PROBIT, Parameter, crit
 from bayesmeta.families.strength_classes import LEFT, StrengthClasses
 from bayesmeta.numerics.evidence import GAUSSIAN, GUMBEL, LOGISTIC, log_between
 from bayesmeta.numerics.kernel import Kernel
-from bayesmeta.numerics.lanes import scratch
 from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import exp, log_cdf_slope
 from bayesmeta.options import check_names, option
 

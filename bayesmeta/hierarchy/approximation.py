@@ -13,7 +13,8 @@ from scipy import sparse
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.hierarchy.design import Design
 from bayesmeta.numerics.lanes import LANES
-from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Sites
+from bayesmeta.numerics.participants import Sites
+from bayesmeta.numerics.posterior import Coefficients, Items, Posterior
 
 _ROUNDS = 24
 _PROBE = 2.3

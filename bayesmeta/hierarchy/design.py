@@ -15,7 +15,7 @@ from bayesmeta.hierarchy.coding import Coding, Column
 from bayesmeta.hierarchy.covariance_prior import Covariance, lkj_shape, sd_tables
 from bayesmeta.hierarchy.priors import Prior, Priors
 from bayesmeta.hierarchy.rules import Rule, make_rules
-from bayesmeta.numerics.posterior import Predictors
+from bayesmeta.numerics.participants import Predictors
 from bayesmeta.spec import Spec
 
 # With more traits than this, `correlate="auto"` lets only those of one parameter, or of one kin, correlate.

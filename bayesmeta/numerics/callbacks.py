@@ -17,8 +17,9 @@ from numba.extending import intrinsic
 from bayesmeta.numerics.covariance import CovariancePrior
 from bayesmeta.numerics.jit import callback
 from bayesmeta.numerics.kernel import Observations
-from bayesmeta.numerics.lanes import array_at
-from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, Predictors, Sites, log_posterior
+from bayesmeta.numerics.memory import array_at
+from bayesmeta.numerics.participants import Predictors, Sites
+from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, log_posterior
 
 _F1, _F2, _F3 = (types.Array(types.float64, rank, "C") for rank in (1, 2, 3))
 _I1, _I2 = types.int64[::1], types.int64[:, ::1]

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.lanes import scratch
+from bayesmeta.numerics.kernel import among
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import cdf_pdf
 from bayesmeta.numerics.reports import log_reports
 from bayesmeta.numerics.strips import log_strips
@@ -33,19 +34,16 @@ def log_confidence(
     `constants` holds whether the ends are censored, then the criteria Φ⁻¹(i / n) of a discrete scale.
     Returns the gradient of sum(count * logp) by the probits of P_exp and M_conf, by mean and by rho.
     """
+    levels = len(constants)
+    first, last = among(category, outcome * levels, levels)
+    if first == last:
+        return 0.0, 0.0, 0.0, 0.0
     held = min(max(t_exp, -WEIGHT_LIMIT), WEIGHT_LIMIT)
     p_exp, density = cdf_pdf(held)
     a = p_exp / math.sqrt(1 - p_exp)
     spread = math.sqrt(1 + a * a)
     b = t_conf * spread
-    levels = len(constants)
     if levels == 1:
-        first = 0
-        while first < len(category) and category[first] < outcome:
-            first += 1
-        last = first
-        while last < len(category) and category[last] == outcome:
-            last += 1
         by_a, by_b, by_mean, by_rho = log_reports(
             a, b, mean, rho, constants[0] > 0, value[first:last], count[first:last], logp[first:last]
         )

@@ -80,6 +80,18 @@ def gather(
     return Observations(start, category[new].astype(np.int64), value[new].astype(float), merged), owner
 
 
+@inline
+def among(category: np.ndarray, low: int, size: int) -> tuple[int, int]:
+    """Where the observations in so many categories, from `low` on, start and stop."""
+    first = 0
+    while first < len(category) and category[first] < low:
+        first += 1
+    last = first
+    while last < len(category) and category[last] < low + size:
+        last += 1
+    return first, last
+
+
 @intrinsic
 def _call(context: Any, address: Any, arguments: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

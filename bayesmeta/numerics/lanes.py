@@ -14,7 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
-from numba.np.arrayobj import populate_array
+
+from bayesmeta.numerics.memory import array_at
 
 LANES = 8
 #: In annotations: lanes, or wherever it makes sense one number.
@@ -162,17 +163,6 @@ def store(context: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.void(array, types.int64, _LANES), generate) if _is_row(array) else None
 
 
-def array_at(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any], owner: Any = None) -> Any:
-    """The code for a contiguous array of this kind at an address."""
-    array, size = context.make_array(kind)(context, builder), context.get_abi_sizeof(context.get_data_type(kind.dtype))
-    strides = [cgutils.intp_t(size)]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    data = builder.bitcast(address, array.data.type)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=owner)
-    return array._getvalue()
-
-
 @intrinsic
 def as_lanes(context: Any, array: Any) -> Any:
     """A view of a contiguous array whose last axis, a multiple of eight long, is cut into lanes."""
@@ -188,17 +178,3 @@ def as_lanes(context: Any, array: Any) -> Any:
         )
 
     return (view(array), generate) if array.layout == "C" else None
-
-
-@intrinsic
-def scratch(context: Any, rows: Any, length: Any) -> Any:
-    """`np.zeros((rows, length))` on the stack: nearly free, but only for small arrays that stay in the function."""
-    kind = types.float64[:, ::1]
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        size = builder.mul(*values)
-        address = builder.alloca(ir.DoubleType(), size)
-        cgutils.memset(builder, address, builder.mul(size, size.type(8)), 0)
-        return array_at(context, builder, kind, address, list(values))
-
-    return kind(types.int64, types.int64), generate

@@ -10,26 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesmeta.numerics import covariance, whitening
+from bayesmeta.numerics import covariance
 from bayesmeta.numerics.covariance import CovariancePrior
-from bayesmeta.numerics.jit import inline, jit, lean
-from bayesmeta.numerics.kernel import Observations, unit_log_likelihood
-from bayesmeta.numerics.lanes import LANES, as_lanes, load, repeat, scratch, total_of
+from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.lanes import LANES, as_lanes, total_of
 from bayesmeta.numerics.links import softplus
-
-
-class Predictors(NamedTuple):
-    """Parameter p of a unit with pattern r is offset[r, p] + a sparse row times (coefficients, item effects),
-    plus its participant's deviation on trait[r, p] unless that is -1. The sparse row is number r · P + p.
-    """
-
-    first_unit: np.ndarray
-    pattern: np.ndarray
-    offset: np.ndarray
-    trait: np.ndarray
-    row_start: np.ndarray
-    column: np.ndarray
-    weight: np.ndarray
+from bayesmeta.numerics.participants import Predictors, Sites, log_participants
 
 
 class Coefficients(NamedTuple):
@@ -60,17 +47,6 @@ class Items(NamedTuple):
     first: np.ndarray
     intercept: np.ndarray
     stretch: np.ndarray
-
-
-class Sites(NamedTuple):
-    """The Gaussian approximation of the likelihood: Λ by unit, then Λ and h by batch of participants.
-
-    The last axis of each is `lanes`: a padded row for the first, and a participant per lane for the others.
-    """
-
-    unit_precision: np.ndarray
-    precision: np.ndarray
-    linear: np.ndarray
 
 
 class Posterior(NamedTuple):
@@ -150,96 +126,6 @@ def _item_prior(
     return total
 
 
-@inline
-def _site_times(precision: np.ndarray, unit: int, vector: np.ndarray, out: np.ndarray) -> None:
-    """out = Λ · vector for one unit. The rows of Λ, and `out`, are lanes."""
-    for block in range(len(out)):
-        product = repeat(0.0)
-        for p in range(len(vector)):
-            product += precision[unit, p, block] * vector[p]
-        out[block] = product
-
-
-@lean
-def _participants(
-    model: Posterior,
-    q: np.ndarray,
-    fixed: np.ndarray,
-    z: np.ndarray,
-    draw: bool,
-    out: np.ndarray,
-    square: np.ndarray,
-    logp: np.ndarray,
-    by_fixed: np.ndarray,
-) -> float:
-    """Everything that involves participants. `out` gets the gradient by z or, for a draw, the deviations.
-
-    `square` is room for three matrices of lanes. The last gets what `add_precision_gradient` adds up.
-    """
-    design, size, width = model.predictors, len(q), fixed.shape[1]
-    own, linear = as_lanes(model.sites.precision), as_lanes(model.sites.linear)
-    unit_precision, matrices = as_lanes(model.sites.unit_precision), as_lanes(square)
-    c, by_sum, by_q = matrices[0], matrices[1], matrices[2]
-    # Each vector over traits is seen both as lanes and by [trait, lane].
-    work, row = scratch(6, size * LANES), scratch(4, model.sites.unit_precision.shape[2])
-    vectors = as_lanes(work)
-    right, centre, d, by_d, by_z, by_r = vectors[0], vectors[1], vectors[2], vectors[3], vectors[4], vectors[5]
-    t, by_t, pulled, present = row[0, :width], row[1, :width], row[2], row[3, :LANES]
-    log_density = 0.0
-    for batch in range(len(linear)):
-        first = batch * LANES
-        people = min(LANES, len(design.first_unit) - 1 - first)
-        whitening.factorise(q, own[batch], c)
-        for k in range(size):
-            right[k] = linear[batch, k]
-        for n in range(people):
-            for unit in range(design.first_unit[first + n], design.first_unit[first + n + 1]):
-                r = design.pattern[unit]
-                _site_times(unit_precision, unit, fixed[r], as_lanes(pulled))
-                for p in range(width):
-                    k = design.trait[r, p]
-                    if k >= 0:
-                        work[0, k * LANES + n] -= pulled[p]
-        whitening.solve(c, right, centre)
-        for k in range(size):
-            right[k] = centre[k]
-            for n in range(people):
-                work[0, k * LANES + n] += z[(first + n) * size + k]
-        whitening.solve_transposed(c, right, d)
-        if not draw:
-            for n in range(LANES):
-                present[n] = n < people
-            log_density += total_of(load(present, 0) * whitening.population_terms(q, c, d, by_d))
-            for n in range(people):
-                for unit in range(design.first_unit[first + n], design.first_unit[first + n + 1]):
-                    r = design.pattern[unit]
-                    for p in range(width):
-                        k = design.trait[r, p]
-                        t[p] = fixed[r, p] + (work[2, k * LANES + n] if k >= 0 else 0.0)
-                    log_density += unit_log_likelihood(model.kernel, model.constants, model.data, unit, t, logp, by_t)
-                    for p in range(width):
-                        by_fixed[r, p] += by_t[p]
-                        k = design.trait[r, p]
-                        if k >= 0:
-                            work[3, k * LANES + n] += by_t[p]
-            whitening.solve(c, by_d, by_z)
-            whitening.solve_transposed(c, by_z, by_r)
-            whitening.add_precision_gradient(c, d, centre, by_z, by_r, load(present, 0), by_sum, by_q)
-            for n in range(people):
-                for unit in range(design.first_unit[first + n], design.first_unit[first + n + 1]):
-                    r = design.pattern[unit]
-                    for p in range(width):
-                        k = design.trait[r, p]
-                        t[p] = work[5, k * LANES + n] if k >= 0 else 0.0
-                    _site_times(unit_precision, unit, t, as_lanes(pulled))
-                    for p in range(width):
-                        by_fixed[r, p] -= pulled[p]
-        for n in range(people):
-            for k in range(size):
-                out[(first + n) * size + k] = work[2 if draw else 4, k * LANES + n]
-    return log_density
-
-
 @jit
 def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarray) -> float:
     """The log density up to a constant, with its gradient in `out`; or, if `draw`, the draw in `out`."""
@@ -267,7 +153,7 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, out: np.ndarr
     for j in range(size):
         for k in range(size):
             q[order[j], order[k]] = parts.q[j, k]
-    total = _participants(model, q, fixed, point[at_z:], draw, out[at_z:], square, logp, by_fixed)
+    total = log_participants(model, q, fixed, point[at_z:], draw, out[at_z:], square, logp, by_fixed)
 
     if draw:
         for f in range(len(effects)):

@@ -14,9 +14,11 @@ their step and range follow the parameters. All ratings of a cell share one set 
 import math
 
 import numpy as np
+from scipy.special import ndtri
 
 from bayesmeta.numerics.jit import inline, jit, lean
-from bayesmeta.numerics.lanes import LANES, Lanes, as_lanes, if_less, load, repeat, scratch, store, total_of
+from bayesmeta.numerics.lanes import LANES, Lanes, as_lanes, if_less, load, repeat, store, total_of
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import LOG_ROOT_2PI, cdf_pdf, exp, log, log_cdf, log_cdf_slope, log_pdf
 
 NOISE = 0.025
@@ -24,14 +26,22 @@ _LOG_HEIGHT = -LOG_ROOT_2PI - math.log(NOISE)
 _NOISE_WIDTH = NOISE * math.sqrt(2 * math.pi)
 _MOST_NODES = 8000
 _COUNTING = np.arange(float(LANES))
+# asinh(u) where predicted confidence is each whole percentage.
+_POSITIONS = np.arcsinh(ndtri(np.arange(101) / 100))
 # The shared nodes leave out x beyond ±8 and noise beyond 8 SDs. Smaller densities than this need them.
 _SMALL = math.exp(-19)
 
 
 @jit
-def _grid(a: float, b: float, s: float, reach: float, focus: float, fineness: float) -> tuple[float, float, int]:
-    """Start, step and number of nodes in asinh(u) that cover |x| < reach, and resolve the outcome at |u| < focus."""
-    start, stop = math.asinh(b - reach * a), math.asinh(b + reach * a)
+def _grid(
+    a: float, b: float, s: float, reach: float, focus: float, fineness: float, low: float, high: float
+) -> tuple[float, float, int]:
+    """Start, step and number of nodes in asinh(u) that resolve the outcome at |u| < focus.
+
+    They cover |x| < reach, as far as predicted confidence is between low and high.
+    """
+    start = max(math.asinh(b - reach * a), _POSITIONS[max(int(100 * low), 0)])
+    stop = max(min(math.asinh(b + reach * a), _POSITIONS[min(int(100 * high) + 1, 100)]), start)
     bulk = 1 + (abs(b) + 4 * a) ** 2
     precision = 1 / _NOISE_WIDTH**2 + (bulk + (1 + focus * focus) * (1 / (s * s) - 1)) / (a * a)
     wanted = (stop - start) * fineness * math.sqrt(precision)
@@ -69,7 +79,7 @@ def _small_report(
         height = log_report(rating, cdf_pdf(a * x + b)[0], censored)[0]
         best = max(best, log_pdf(x) + log_cdf((mean + rho * x) / s) + height)
     reach = math.sqrt(2 * (25 - best))
-    start, step, nodes = _grid(a, b, s, reach, abs(b) + 6 * a, 1.3)
+    start, step, nodes = _grid(a, b, s, reach, abs(b) + 6 * a, 1.3, 0.0, 1.0)
     top, total, by_a, by_b, by_mean, by_rho = -np.inf, 0.0, 0.0, 0.0, 0.0, 0.0
     for j in range(nodes):
         u, x, weight = _node(exp(start + j * step), exp(-start - j * step), step, a, b)
@@ -132,12 +142,11 @@ def log_reports(
     count: np.ndarray,
     logp: np.ndarray,
 ) -> tuple[float, float, float, float]:
-    """Fill in logp for ratings in ascending order. Returns the gradient of sum(count * logp) by a, b, mean and rho."""
-    if len(rating) == 0:
-        return 0.0, 0.0, 0.0, 0.0
+    """Fill in logp for one or more ascending ratings. Returns the gradient of sum(count * logp) by a, b, mean, rho."""
     s = math.sqrt(1 - rho * rho)
     turn = min(max(-mean / rho, -6.0), 6.0) if rho != 0 else 0.0
-    start, step, nodes = _grid(a, b, s, 8.0, abs(b + a * turn) + 4 * a * s, 0.95)
+    focus = abs(b + a * turn) + 4 * a * s
+    start, step, nodes = _grid(a, b, s, 8.0, focus, 0.95, rating[0] - 8 * NOISE, rating[-1] + 8 * NOISE)
     work = np.empty((5, nodes))
     rows = as_lanes(work)
     _fill_nodes(a, b, mean, rho, start, step, rows)

@@ -12,7 +12,9 @@ import math
 import numpy as np
 
 from bayesmeta.numerics.jit import inline, jit, lean
-from bayesmeta.numerics.lanes import LANES, Lanes, if_less, load, scratch, store, total_of
+from bayesmeta.numerics.kernel import among
+from bayesmeta.numerics.lanes import LANES, Lanes, if_less, load, store, total_of
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import cdf_pdf, exp, log, log_cdf_slope, log_pdf
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(2 * LANES)
@@ -51,7 +53,7 @@ def _below(edges: np.ndarray, mean: float, rho: float, found: np.ndarray) -> Non
     for panel in range(panels):
         up, down, weight = _rule(0, panel, end / panels)
         further_up, further_down, further_weight = _rule(LANES, panel, end / panels)
-        for k in range(1, len(edges) - 1):
+        for k in range(math.isinf(edges[0]), len(edges) - math.isinf(edges[-1])):
             plus, minus = (edges[k] + mean) ** 2 / 8, (edges[k] - mean) ** 2 / 8
             nearer, further = exp(-plus * up - minus * down), exp(-plus * further_up - minus * further_down)
             found[0, k] -= total_of(weight * nearer + further_weight * further)
@@ -125,23 +127,26 @@ def log_strips(
 
     Adds the gradient of sum(count * logp) by the edges to `by_edge`, and returns that by mean and rho.
     """
-    found, by_mean, by_rho = scratch(5, len(edges)), 0.0, 0.0
-    _below(edges, mean, rho, found)
-    for k in range(0, len(edges) - 1, LANES):
+    start, stop = among(category, first, len(edges) - 1)
+    if start == stop:
+        return 0.0, 0.0
+    lowest, highest = category[start] - first, category[stop - 1] - first
+    used, by_used = edges[lowest : highest + 2], by_edge[lowest : highest + 2]
+    found, by_mean, by_rho = scratch(5, len(used)), 0.0, 0.0
+    _below(used, mean, rho, found)
+    for k in range(0, len(used) - 1, LANES):
         store(found[4], k, log(load(found[0], k + 1) - load(found[0], k)))
-    for i in range(len(category)):
-        k = category[i] - first
-        if k < 0 or k >= len(edges) - 1:
-            continue
+    for i in range(start, stop):
+        k = category[i] - category[start]
         p = found[0, k + 1] - found[0, k]
         if p > _SMALL:
             rise, turn = found[2, k + 1] - found[2, k], found[3, k + 1] - found[3, k]
             strip = found[4, k], -found[1, k] * (1 / p), found[1, k + 1] * (1 / p), rise * (1 / p), turn * (1 / p)
         else:
-            strip = _small_strip(edges[k], edges[k + 1], mean, rho)
+            strip = _small_strip(used[k], used[k + 1], mean, rho)
         logp[i] = strip[0]
-        by_edge[k] += count[i] * strip[1]
-        by_edge[k + 1] += count[i] * strip[2]
+        by_used[k] += count[i] * strip[1]
+        by_used[k + 1] += count[i] * strip[2]
         by_mean += count[i] * strip[3]
         by_rho += count[i] * strip[4]
     return by_mean, by_rho

@@ -9,7 +9,8 @@ import numpy as np
 
 from bayesmeta.numerics.jit import lean
 from bayesmeta.numerics.kernel import Kernel
-from bayesmeta.numerics.lanes import LANES, load, scratch, store
+from bayesmeta.numerics.lanes import LANES, load, store
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import both_sides, log, log_cdf
 
 _UNDERFLOW = 1e-250
