@@ -2,9 +2,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import features, rivals, scaling
+from benchmarks import families, features, rivals, scaling
 
-SECTIONS = rivals.SECTIONS | features.SECTIONS | scaling.SECTIONS
+SECTIONS = rivals.SECTIONS | families.SECTIONS | features.SECTIONS | scaling.SECTIONS
 
 
 def main() -> None:

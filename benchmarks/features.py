@@ -1,97 +1,105 @@
-"""What each feature costs beside the fit."""
+"""What the features beyond a plain fit cost, on small and large simulated data for BIM."""
 
-import contextlib
 import io
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import bayesmeta as bm
-from bayesmeta.cli import main
-from bayesmeta.families import all_families
-from bayesmeta.options import options_of
-from bayesmeta.report import render_report
-from bayesmeta.results.analysis import Analysis
-from benchmarks.timing import call
+from benchmarks import examples
+from benchmarks.timing import BAYESMETA, Table, call, process
 
-_STRENGTHS = {"scale": (1, 6), "classes": ["weak", "strong"]}
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "critical-test": {"scale": (1, 6), "screen": False},
-    "ranking-test": {"screen": False},
-    "sdt": _STRENGTHS,
-    "2ht": _STRENGTHS,
-    "mpt": {"equations": "2htsm", "restrict": ["D1=D2=D3", "d1=d2", "a=g"]},
-}
+_CONDITIONS = {"condition": ["a", "b"]}
+_NEAR, _FAR = "p_exp[a] > p_exp[b]", "m_conf[a] < 0.5"
 
 
-def simulated(name: str, participants: int, trials: int, **options: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Trials from a little above a family's prior means, and the options that read them."""
-    kind = all_families()[name]
-    options = _OPTIONS.get(name, {"scale": (1, 5)} if "scale" in options_of(kind) else {}) | options
-    parameters = kind(**options).parameters
-    values = {
-        p.name: p.link.natural(np.zeros(len(p.elements)) + p.prior[0] + 0.4)[0 if p.size is None else ...]
-        for p in parameters
+def _draw(plot: Callable[..., Any], source: Any) -> None:
+    plot(source).savefig(io.BytesIO(), format="png")
+
+
+def _in_python(participants: int, each: int, scratch: Path) -> dict[str, float]:
+    seconds = {}
+
+    def timed(name: str, work: Callable[[], Any]) -> Any:
+        seconds[name], result = call(work)
+        return result
+
+    design = {"within": _CONDITIONS, "between": {"group": ["old", "young"]}}
+    frame = timed("simulate", lambda: examples.trials("BIM", participants, each, **design))
+    frame["item"] = frame.groupby(["participant", "condition"], observed=True).cumcount()
+    frame["age"] = np.random.default_rng(7).normal(40, 10, participants + 1)[frame["participant"]]
+    examples.analysis("BIM", frame, scratch, within="condition")
+    model = timed("read a CSV", lambda: examples.model("BIM", scratch / "trials.csv", within="condition"))
+    timed("describe", model.describe)
+    timed("prior check", model.prior_check)
+    fit = timed("fit", lambda: model.fit(seed=1))
+    timed("population means", lambda: fit.summary(population_mean=True))
+    timed("participants' intervals", lambda: fit.participants(intervals=True))
+    timed("hypothesis", lambda: fit.hypothesis(_NEAR))
+    timed("hypothesis in the far tail", lambda: fit.hypothesis(_FAR))
+    timed("LOO by participant", lambda: fit.loo("participant"))
+    timed("processing experience", lambda: bm.hu2021.experience(fit))
+    timed("fit by blocks", lambda: bm.hu2021.fit_blocks(model, blocks=2, order="item"))
+    timed("plot of estimates", lambda: _draw(bm.plots.estimates, fit))
+    timed("plot of type 2 ROCs", lambda: _draw(bm.plots.type2_roc, fit))
+    fit.save(scratch / "fit.nc")
+    timed("load", lambda: bm.load(scratch / "fit.nc"))
+    variants: dict[str, dict[str, Any]] = {
+        "fit with a group and a covariate": {"formulas": {"p_exp": "condition * group + age"}},
+        "fit with item effects": {"formulas": {"m_conf": "condition + (1 | item)"}},
+        "fit under LKJ": {"covariance": "lkj(2)"},
     }
-    return bm.simulate(name, values, participants=participants, trials=trials, sd=0.3, seed=7, **options), options
+    for name, options in variants.items():
+        own = examples.model("BIM", frame, within="condition", **options)
+        if not timed(name, lambda own=own: own.fit(seed=1)).converged:
+            raise RuntimeError(f"The {name} did not converge.")
+    return seconds
 
 
-def _costs(model: bm.Model, scratch: Path) -> dict[str, Any]:
-    ml = call(model.fit_ml)[0]
-    seconds, fit = call(lambda: model.fit(seed=1))
-    costs = {"converged": fit.converged, "ml": ml, "fit": seconds}
-    costs |= {"check": call(fit.check)[0], "loo": call(fit.loo)[0], "evidence": call(lambda: fit.has_evidence)[0]}
-    analysis = Analysis.of(fit)
-    return costs | {
-        "report": call(lambda: render_report(analysis))[0],
-        "save": call(lambda: fit.save(scratch / "fit.nc"))[0],
+def _on_the_command_line(scratch: Path) -> dict[str, float]:
+    """On the files that `_in_python` left."""
+    run = ["run", scratch / "analysis.toml", "--out", scratch / "out", "--force"]
+    commands = {
+        "cli: check": ["check", "bim", scratch / "trials.csv", "--scale", 1, 5, "--within", "condition"],
+        "cli: --ml": [*run, "--ml"],
+        "cli: --posterior-only": [*run, "--posterior-only"],
+        "cli: with a hypothesis and the report": [*run, "--hypothesis", _NEAR],
     }
+    return {name: process([*BAYESMETA, *command])[0] for name, command in commands.items()}
 
 
-def _show(rows: dict[str, dict[str, Any]]) -> None:
-    print(pd.DataFrame(rows).T.infer_objects().to_string(float_format="{:.2f}".format), flush=True)
-
-
-def after_the_fit(shared: Path, scratch: Path) -> None:
-    """Seconds in one process, on the real data."""
-    data, jol = shared / "data", {"confidence": "jol", "correct": "recalled", "scale": (0, 100), "within": "condition"}
-    source = {"participant": "subject", "where": "group == encoding", **_OPTIONS["mpt"]}
-    models = {
-        "source monitoring": bm.MPT(data / "mpt/source_monitoring.csv", **source),
-        "bim": bm.BIM(data / "hu2021/study2_exp2.csv", **jol),
-        "meta-d": bm.MetaD(data / "files/confidence_database_hu_2017.csv", scale=(1, 6)),
-        "critical test": bm.CriticalTest(data / "strength/ratings.csv", scale=(1, 6)),
+def features(shared: Path, scratch: Path) -> None:
+    """Participants × trials in each of two conditions. The first pass pays for imports, and is not shown."""
+    _in_python(8, 10, scratch)
+    columns = {
+        f"{participants}×{each}": _in_python(participants, each, scratch) | _on_the_command_line(scratch)
+        for participants, each in ((20, 30), (100, 60))
     }
-    _costs(models["source monitoring"], scratch)
-    _show({name: _costs(model, scratch) for name, model in models.items()})
+    table = Table()
+    for name in next(iter(columns.values())):
+        table.add(name, {size: seconds[name] for size, seconds in columns.items()})
 
 
-def families(shared: Path, scratch: Path) -> None:
-    """Every family on simulated data of two sizes: seconds in Python, then `fit --posterior-only` from its file."""
-    rows = {}
-    for name in all_families():
-        for participants, trials in ((15, 60), (100, 300)):
-            frame, options = simulated(name, participants, trials)
-            frame.to_csv(scratch / "trials.csv", index=False)
-            flags = [
-                str(word)
-                for key, value in options.items()
-                for word in (
-                    [f"--no-{key}"]
-                    if value is False
-                    else [f"--{key}", ",".join(value)]
-                    if key == "restrict"
-                    else [f"--{key}", *np.atleast_1d(value)]
-                )
-            ]
-            command = ["fit", name, str(scratch / "trials.csv"), *flags, "--seed", "1", "--posterior-only"]
-            costs = _costs(bm.Model(frame, family=name, **options), scratch)
-            with contextlib.redirect_stdout(io.StringIO()):
-                rows[f"{name} {participants}×{trials}"] = costs | {"cli": call(lambda own=command: main(own))[0]}
-            print(f"  {name} {participants}×{trials}: the fit took {costs['fit']:.1f} s", flush=True)
-    _show(rows)
+def studies(shared: Path, scratch: Path) -> None:
+    """Twenty replicates of each kind of study, in Python and on the command line."""
+    table, (name, options) = Table(), examples.CASES["BIM"]
+    simulated = {"model": name, "values": examples.truth("BIM")}
+    others = {key: value for key, value in examples.truth("BIM").items() if key != "rho"}
+    without_rho = {"model": name, "values": others, "fixed": {"rho": 0.0}}
+    plans = {
+        "power": simulated | {"within": _CONDITIONS, "affects": "p_exp", "hypothesis": _NEAR},
+        "recovery": simulated,
+        "model-recovery": {"models": {"free": simulated, "fixed": without_rho}},
+        "calibration": {"model": name},
+    }
+    for participants, each in ((10, 30), (60, 100)):
+        for study, plan in plans.items():
+            settings = plan | options | {"participants": participants, "trials": each, "replicates": 20, "seed": 1}
+            python = call(getattr(bm.studies, study.replace("-", "_")), **settings)[0]
+            command = [*BAYESMETA, "study", study, examples.write_toml(scratch / "study.toml", settings)]
+            table.add(f"{study} {participants}×{each}", {"python": python, "cli": process(command, allowed=(0, 3))[0]})
 
 
-SECTIONS = {work.__name__: work for work in (after_the_fit, families)}
+SECTIONS = {work.__name__: work for work in (features, studies)}

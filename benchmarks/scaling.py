@@ -11,13 +11,12 @@ import numpy as np
 import bayesmeta as bm
 from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.numerics.posterior import log_posterior
-from benchmarks.features import simulated
+from benchmarks import examples
 from benchmarks.timing import call
 
 
 def _model(name: str, participants: int, trials: int) -> bm.Model:
-    frame, options = simulated(name, participants, trials)
-    return bm.Model(frame, family=name, **options)
+    return examples.model(name, examples.trials(name, participants, trials))
 
 
 def _gradient_seconds(model: bm.Model) -> float:
@@ -27,14 +26,14 @@ def _gradient_seconds(model: bm.Model) -> float:
 
 
 def gradient(shared: Path, scratch: Path) -> None:
-    for name in ("bim", "mpt"):
+    for name in ("BIM", "MPT"):
         base, people, trials = (
             _gradient_seconds(_model(name, *size)) for size in ((200, 200), (2000, 200), (200, 2000))
         )
         print(f"  {name}: {1e6 * base:.0f} µs; 10× participants {people / base:.1f}×, 10× trials {trials / base:.2f}×")
-    model = _model("bim", 30, 50)
+    model = _model("BIM", 30, 50)
     model.fit(seed=1)
-    seconds = call(lambda: _model("bim", 31, 60).fit(seed=1, draws=10, max_draws=10, attempts=1))[0]
+    seconds = call(lambda: _model("BIM", 31, 60).fit(seed=1, draws=10, max_draws=10, attempts=1))[0]
     print(f"  a second model of another size, simulated, read, tuned and sampled for 10 draws: {seconds:.2f} s")
 
 
@@ -48,7 +47,7 @@ def _large(name: str) -> str:
 
 def large(shared: Path, scratch: Path) -> None:
     """2,000 participants with 200 trials each, in a process of their own."""
-    for name in ("bim", "mpt"):
+    for name in ("BIM", "MPT"):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             print(pool.submit(_large, name).result(), flush=True)
 
