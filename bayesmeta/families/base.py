@@ -13,6 +13,7 @@ from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
+from bayesmeta.numerics.walls import NO_WALLS, Walls
 from bayesmeta.options import check_names, normalise, options_of
 
 if TYPE_CHECKING:
@@ -144,6 +145,10 @@ class Family(ABC):
         slots[cell, element] indexes the `names` of a participant's distinct values, or is -1 where the
         element is fixed. observed[cell, tree] says where there are trials.
         """
+
+    def walls(self, data: Observations) -> Walls:
+        """Where a unit's likelihood can fall too steeply for the sampler. At most two per unit and element."""
+        return NO_WALLS
 
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
         """Masks of the units whose own data say nothing of a parameter or a derived quantity."""

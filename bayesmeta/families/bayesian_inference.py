@@ -1,6 +1,7 @@
 """What the recall and recognition forms of the Bayesian inference model (Hu et al., 2021) share."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -10,6 +11,7 @@ from bayesmeta.families.rated import Rated
 from bayesmeta.numerics.confidence import WEIGHT_LIMIT
 from bayesmeta.numerics.kernel import Observations, gather
 from bayesmeta.numerics.reports import NOISE
+from bayesmeta.numerics.walls import Walls
 from bayesmeta.options import option
 
 # The authors' bounds for maximum likelihood.
@@ -35,6 +37,8 @@ class BayesianInference(Rated):
     )
     fewest_levels = 3
     takes_continuous = True
+    #: The element that is each outcome's mean confidence. Element 0 is p_exp.
+    m_conf_of: ClassVar[tuple[int, ...]]
 
     censored: bool = option(True, "flag", "whether ratings at the scale's ends get the probability of going beyond")
 
@@ -50,6 +54,23 @@ class BayesianInference(Rated):
     def notes(self) -> tuple[str, ...]:
         ends = "Ratings at the ends are censored." if self.censored else "Ratings at the ends are not censored."
         return (*super().notes, ends) if self.is_continuous else super().notes
+
+    def walls(self, data: Observations) -> Walls:
+        """Someone who uses one level, or two neighbours, may have any small p_exp. As it nears zero, their m_conf
+        is held ever more sharply within that level, or on the criterion between the two.
+        """
+        if self.is_continuous:
+            return super().walls(data)
+        outcome, level = np.divmod(data.category, self.n_levels)
+        shape, place = (len(data.start) - 1, len(self.elements)), (data.unit, np.take(self.m_conf_of, outcome))
+        lowest, highest = np.full(shape, self.n_levels), np.full(shape, -1)
+        np.minimum.at(lowest, place, level)
+        np.maximum.at(highest, place, level)
+        span = np.where((highest - lowest <= 1).all(axis=1, keepdims=True), highest - lowest, -1)
+        kinds = [(span == 0) & (highest < self.n_levels - 1), span == 1, (span == 0) & (lowest > 0)]
+        unit, element, kind = np.nonzero(np.stack(kinds, axis=-1))
+        position = self.constants[lowest[unit, element] + (kind < 2)]
+        return Walls(unit, element, np.zeros_like(unit), position, kind - 1.0)
 
     def reported(
         self, outcome: np.ndarray, predicted: np.ndarray, rng: np.random.Generator

@@ -42,6 +42,7 @@ class RecallBIM(BayesianInference, Recall):
     name = "bim"
     title = "Bayesian inference model for recall"
     kernel = _kernel
+    m_conf_of = (1, 1)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -45,6 +45,7 @@ class TwoChoiceBIM(BayesianInference, TwoChoice):
     name = "recognition-bim"
     title = "Bayesian inference model for recognition"
     kernel = _kernel
+    m_conf_of = (1, 2, 3, 4)
 
     @property
     def ml_starts(self) -> int:

@@ -10,18 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from bayesmeta.data.dataset import Dataset
+from bayesmeta.data.dataset import Dataset, group_rows
 from bayesmeta.hierarchy.design import Design
 from bayesmeta.numerics.lanes import LANES
 from bayesmeta.numerics.participants import Sites
 from bayesmeta.numerics.posterior import Coefficients, Items, Posterior
+from bayesmeta.numerics.walls import NO_WALLS, Walls
 
 _ROUNDS = 24
 _PROBE = 2.3
 # Quadratics overstate a one-sided likelihood, and so understate the SD of a weakly measured trait. Some slack in
 # the variance and partial trust in them nearly double the critical test's effective draws, and cost others nothing.
 _SLACK, _TRUST = 0.06, 0.65
-_SHORTENINGS = 6
+_SHORTENINGS, _STEEPEST_FALL = 6, 2
 _LONGEST_STEP, _FURTHEST, _MOST_PRECISION = 0.6, 6, 1e9
 
 
@@ -61,6 +62,22 @@ def _quadratics(design: Design, data: Dataset, t: np.ndarray, spread: np.ndarray
     return precision, gradients.mean(axis=(0, 1)) + (precision @ t[..., None])[..., 0]
 
 
+def _toward(design: Design, data: Dataset, t: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each unit a step nearer its target. A step into a wall would wreck the quadratics, so it is halved."""
+
+    def log_likelihood(units: np.ndarray, at: np.ndarray) -> np.ndarray:
+        seen = data.observations.take(units)
+        return np.bincount(seen.unit, design.spec.family.evaluate(seen, at[units])[0] * seen.trials, len(units))
+
+    step, again = target - t, np.arange(len(t))
+    step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
+    least = log_likelihood(again, t) - _STEEPEST_FALL
+    for _ in range(_SHORTENINGS):
+        again = again[~(log_likelihood(again, t + step) >= least[again])]
+        step[again] /= 2
+    return t + step
+
+
 def _padded(values: np.ndarray, axis: int) -> np.ndarray:
     """With zeros along an axis, up to a whole number of lanes."""
     widths = np.zeros((values.ndim, 2), int)
@@ -81,6 +98,19 @@ def _items(design: Design, information: np.ndarray, effects: np.ndarray) -> Item
     intercept = np.array([elements.index(group.element) for group in design.item_groups], np.int64)
     stretch = np.sqrt(1 + np.bincount(design.item_group, information * effects**2) / np.diff(first))
     return Items(information, design.item_table, first, intercept, stretch)
+
+
+def _walls(design: Design, data: Dataset, trait: np.ndarray) -> Walls:
+    """The family's walls in participants' traits. Where cells share a trait, those of the first that has any.
+
+    Items and trial covariates give each trial a wall of its own, and no one map can ease them all.
+    """
+    if len(data.grouped(data.roles.within)[1]) < len(trait):
+        return NO_WALLS
+    walls = design.spec.family.walls(data.observations)
+    own = trait[walls.unit, walls.element]
+    group, first = group_rows([data.person[walls.unit], own], len(own))
+    return Walls(*(column[(own >= 0) & (walls.unit == walls.unit[first][group])] for column in walls))
 
 
 def approximate(design: Design, data: Dataset) -> Approximation:
@@ -121,8 +151,7 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         target = offset.ravel() + x @ beta + select @ deviation.ravel() + items @ effects
         item_information = items.T @ blocks.diagonal()
         effects += 0.5 * (items.T @ (linear.ravel() - blocks @ target) - 10 * effects) / (item_information + 10)
-        step = target.reshape(units, width) - t
-        t = t + step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
+        t = _toward(design, data, t, target.reshape(units, width))
         spread = np.tile(1e-3 * np.eye(width), (units, 1, 1))
         spread[both] += conditional.ravel()[entry]
 
@@ -139,5 +168,6 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         design.covariance.compiled(order),
         _items(design, item_information, effects),
         Sites(_padded(_TRUST * precision, -1), _by_batch(_TRUST * theirs), _by_batch(_TRUST * own_linear)),
+        _walls(design, data, trait),
     )
     return Approximation(posterior, precision, theirs, own_linear, np.sqrt(np.diag(covariance))[order], effects)

@@ -20,6 +20,7 @@ from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.memory import array_at
 from bayesmeta.numerics.participants import Predictors, Sites
 from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, log_posterior
+from bayesmeta.numerics.walls import Walls
 
 _F1, _F2, _F3 = (types.Array(types.float64, rank, "C") for rank in (1, 2, 3))
 _I1, _I2 = types.int64[::1], types.int64[:, ::1]
@@ -33,6 +34,7 @@ _POSTERIOR = types.NamedTuple(
         types.NamedTuple([_I1, _I2, _F1, _F1, types.float64, _F3], CovariancePrior),
         types.NamedTuple([_F1, _F3, _I1, _I1, _F1], Items),
         types.NamedTuple([_F3, _F3, _F2], Sites),
+        types.NamedTuple([_I1, _I1, _I1, _F1, _F1], Walls),
     ],
     Posterior,
 )

@@ -17,6 +17,7 @@ from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.lanes import LANES, as_lanes, total_of
 from bayesmeta.numerics.links import softplus
 from bayesmeta.numerics.participants import Predictors, Sites, log_participants
+from bayesmeta.numerics.walls import Walls
 
 
 class Coefficients(NamedTuple):
@@ -58,6 +59,7 @@ class Posterior(NamedTuple):
     covariance: CovariancePrior
     items: Items
     sites: Sites
+    walls: Walls
 
 
 @jit

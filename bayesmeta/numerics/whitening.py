@@ -63,6 +63,7 @@ def population_terms(q: np.ndarray, c: np.ndarray, d: np.ndarray, by_d: np.ndarr
 def add_precision_gradient(
     c: np.ndarray,
     d: np.ndarray,
+    moved: np.ndarray,
     centre: np.ndarray,
     by_z: np.ndarray,
     by_r: np.ndarray,
@@ -72,8 +73,8 @@ def add_precision_gradient(
 ) -> None:
     """Add twice the gradient by Q to the upper triangle of by_q, by running `factorise` backward.
 
-    `centre` is C⁻¹ r, and `present` is 1 in the lanes that hold a participant. `by_sum` is room for twice the
-    gradient by Q + Λ.
+    `moved` is the d that the population terms were given, `centre` is C⁻¹ r, and `present` is 1 in the lanes that
+    hold a participant. `by_sum` is room for twice the gradient by Q + Λ.
     """
     for j in range(len(c) - 1, -1, -1):
         for i in range(len(c) - 1, j - 1, -1):
@@ -83,4 +84,4 @@ def add_precision_gradient(
             for k in range(len(c) - 1, j, -1):
                 rest -= by_sum[i, k] * c[j, k]
             by_sum[i, j] = by_sum[j, i] = rest = rest * c[j, j]
-            by_q[j, i] += rest - d[i] * d[j]
+            by_q[j, i] += rest - moved[i] * moved[j]
