@@ -19,6 +19,8 @@ LEAST_ESS, MOST_R_HAT = 400, 1.01
 ATTEMPTS = ((200, 0.82), (300, 0.94), (500, 0.99), (600, 0.998), (800, 0.9997))
 # The most numbers that the chains may store, which holds a fit to about 3 GB.
 _MOST_VALUES = 130_000_000
+# A last attempt that has diverged cannot converge. It draws on, for steadier estimates, up to this many steps a chain.
+_STEPS_IN_VAIN = 100_000
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,8 @@ def sample(
                 found = Convergence.of(monitor(Draws.from_vectors(vectors, design, people)), statistics["diverging"])
                 if found.divergences and attempt < last:
                     break
-                if found.mixed or draws == checkpoints[-1]:
+                futile = found.divergences and statistics["n_steps"].sum() > CHAINS * _STEPS_IN_VAIN
+                if found.mixed or futile or draws == checkpoints[-1]:
                     vectors = chains.first(draws)[0] if deviations else vectors
                     return Sample(Draws.from_vectors(vectors, design, people), statistics, found, attempt)
     raise AssertionError("the last attempt always returns")
