@@ -83,7 +83,7 @@ def features(shared: Path, scratch: Path) -> None:
 
 
 def studies(shared: Path, scratch: Path) -> None:
-    """Twenty replicates of each kind of study, in Python and on the command line."""
+    """Ten replicates of each kind of study, in Python and on the command line."""
     table, (name, options) = Table(), examples.CASES["BIM"]
     simulated = {"model": name, "values": examples.truth("BIM")}
     others = {key: value for key, value in examples.truth("BIM").items() if key != "rho"}
@@ -92,11 +92,11 @@ def studies(shared: Path, scratch: Path) -> None:
         "power": simulated | {"within": _CONDITIONS, "affects": "p_exp", "hypothesis": _NEAR},
         "recovery": simulated,
         "model-recovery": {"models": {"free": simulated, "fixed": without_rho}},
-        "calibration": {"model": name},
+        "calibration": {"model": name, "max_draws": 1200, "attempts": 2},
     }
-    for participants, each in ((10, 30), (60, 100)):
+    for participants, each in ((10, 30), (40, 100)):
         for study, plan in plans.items():
-            settings = plan | options | {"participants": participants, "trials": each, "replicates": 20, "seed": 1}
+            settings = plan | options | {"participants": participants, "trials": each, "replicates": 10, "seed": 1}
             python = call(getattr(bm.studies, study.replace("-", "_")), **settings)[0]
             command = [*BAYESMETA, "study", study, examples.write_toml(scratch / "study.toml", settings)]
             table.add(f"{study} {participants}×{each}", {"python": python, "cli": process(command, allowed=(0, 3))[0]})

@@ -18,6 +18,8 @@ from bayesmeta.results.finding import Finding
 if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
 
+# A bound on Equation 4 that leaves no doubt: a Bayes factor below 1/150.
+_ENOUGH = -5
 _SCALES = (0.25, 0.5, 1, 2, 4)
 _VERDICTS = {
     "sdt": "The data favour signal detection theory (SDT): errors are less extreme for strong than for weak items.",
@@ -72,7 +74,9 @@ def critical_evidence(family: WeakAndStrong, fit: "Fit") -> Finding:
     found, region = conditional_evidence(family, fit.model.data), _equation_4_region(family, fit.model.design)
     if not len(region.offset):
         return found
-    paper, curve = encompassing_bayes_factor(fit, region, complement=False, rungs=RUNGS, progress=fit.progress)
+    paper, curve = encompassing_bayes_factor(
+        fit, region, complement=False, rungs=RUNGS, progress=fit.progress, enough=_ENOUGH
+    )
     doubt = "" if paper["reliable"] else ", which is unreliable"
     sentence = (
         f"Kellen and Klauer's Equation 4, for every group delta above {family.epsilon:g}, gives a log Bayes factor of "

@@ -41,9 +41,12 @@ def _against_complement(ladder: Ladder, region: Region) -> tuple[Estimate, bool]
 
 
 def encompassing_bayes_factor(
-    fit: "Fit", region: Region, *, complement: bool, rungs: int, progress: bool | None
+    fit: "Fit", region: Region, *, complement: bool, rungs: int, progress: bool | None, enough: float = -np.inf
 ) -> tuple[dict[str, Any], pd.DataFrame]:
-    """The figures, and the Bayes factor again with the prior SDs of the constrained coefficients scaled."""
+    """The figures, and the Bayes factor again with the prior SDs of the constrained coefficients scaled.
+
+    If the region is out of the ladder's reach, an upper bound of `enough` on the log Bayes factor ends the climb.
+    """
     design = fit.model.design
     log_prior = region.log_prior(design.prior_mean, design.prior_sd)
     if not np.isfinite(log_prior):
@@ -52,7 +55,7 @@ def encompassing_bayes_factor(
     values: dict[str, Any] = {}
     with progress_bar(progress) as report:
         ladder = Ladder(fit, rungs, report)
-        ladder.climb(region, lambda: ladder.resolved(region))
+        ladder.climb(region, lambda: ladder.resolved(region) or ladder.bounded(region, log_prior + enough))
         near, widest = ladder.nearness(region, ladder.draws), priors[PRIOR_SCALES[-1]]
         own, wide = ladder.log_weights()[0], ladder.log_weights(widest)[0]
         if rungs and np.isfinite(near).any() and effective_share(wide + near) < 0.5 * effective_share(own + near):

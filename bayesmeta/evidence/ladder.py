@@ -27,6 +27,8 @@ _BLOCKS_PER_CHAIN = 5
 _RUNG = Budget(draws=500, max_draws=500, attempts=1)
 # A new rung keeps this share of the last one's effective draws.
 _OVERLAP = 0.12
+# In a Gaussian tail that moves it by 1.5 posterior SDs, and so by less than this.
+_STRIDE = 2
 
 #: From log weights of the pooled draws, which sum to one: a log probability or density.
 Estimator = Callable[[np.ndarray], float]
@@ -157,6 +159,12 @@ class Ladder:
 
     def resolved(self, region: Region) -> bool:
         return self.hits(region) >= _FEWEST_HITS and self.estimate(self.estimator(region)).error <= PRECISION
+
+    def bounded(self, region: Region, log_probability: float) -> bool:
+        """Whether the region is too far for all the rungs to reach, and known to be less probable than this."""
+        if self.distances(region).min() > -_STRIDE * (self.rungs + 2):
+            return False
+        return self.estimate(self.estimator(self.reached(region))).value < log_probability
 
     def reached(self, region: Region) -> Region:
         """The region itself if enough draws fall in it; else a more probable one that they do fall in."""

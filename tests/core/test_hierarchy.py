@@ -142,3 +142,12 @@ def test_the_diagnostics_are_arviz_s():
     assert ess == pytest.approx([float(az.ess(draws[..., k])) for k in range(4)], rel=1e-3)
     assert r_hat == pytest.approx([float(az.rhat(draws[..., k])) for k in range(4)], rel=1e-6)
     assert np.isnan(ess_and_r_hat(np.ones((4, 100, 1)))).all()
+
+
+@pytest.mark.parametrize(("correlate", "blocks"), [("auto", [3, 3, 3, 3, 12]), ("parameter", [3] * 8), ("all", [24])])
+def test_the_mean_confidences_stay_correlated_in_a_large_design(correlate, blocks, tmp_path):
+    frame = examples.trials("recognition-bim", within={"condition": list("abc")})
+    model = examples.model("recognition-bim", frame, within="condition", correlate=correlate)
+    model.fit(1, draws=10, max_draws=10, attempts=1).save(tmp_path / "fit.nc")
+    for own in (model, bm.load(tmp_path / "fit.nc").model):
+        assert sorted(np.unique(own.design.covariance.block, return_counts=True)[1]) == blocks

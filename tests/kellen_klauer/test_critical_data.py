@@ -9,6 +9,7 @@ from scipy import stats
 
 import bayesmeta as bm
 from bayesmeta.data.files import read_table
+from bayesmeta.evidence.ladder import Ladder
 from bayesmeta.families.critical_test import ConfidenceTest
 from bayesmeta.families.ranking_test import RankTest
 
@@ -176,3 +177,14 @@ def test_read_inverts_write(family):
     category = np.arange(len(family.categories))
     table = read_table(pd.DataFrame(family.write(category, 0.0 * category)))
     assert family.read(table, None).category.tolist() == category.tolist()
+
+
+def test_equation_4_stops_at_a_decisive_bound_when_it_is_out_of_reach(monkeypatch):
+    runs, add = [], Ladder.add
+    monkeypatch.setattr(Ladder, "add", lambda self, prior: runs.append(add(self, prior)))
+    trials = bm.simulate(
+        "ranking-test", {"theta_12": 0.6, "delta_12": 0.5}, participants=80, trials=200, sd=0.2, seed=1
+    )
+    found = bm.RankingTest(trials, screen=False).fit(seed=1).evidence()
+    assert found.verdict == "sdt" and found.equation_4_bound == "upper" and found.log_bf_equation_4 < -5
+    assert len(runs) <= 5
