@@ -154,11 +154,10 @@ class Design:
         self.correlate = self.spec.correlate
         if self.correlate == "auto":
             self.correlate = "all" if len(self.traits) <= FULL_COVARIANCE else "related" if kin else "parameter"
+        joined = kin if self.correlate == "related" else {}
         keys = [
-            {"all": "", "related": kin.get(t.element, t.element), "parameter": t.element, "none": t.name}[
-                self.correlate
-            ]
-            for t in self.traits
+            {"all": "", "none": trait.name}.get(self.correlate, joined.get(trait.element, trait.element))
+            for trait in self.traits
         ]
         block = np.array([keys.index(key) for key in keys], np.int64)
         covariance = Covariance(block, tuple(trait.prior for trait in self.traits), lkj_shape(self.spec.covariance))
