@@ -47,6 +47,13 @@ def values(own, t):
     return {p.name: p.value(t[span]) for p, span in own.spans()}
 
 
+def slopes(function, point):
+    """Derivatives [coordinate, ...] by five-point differences, whose step is large enough to outweigh rounding."""
+    steps = 1e-3 * np.eye(len(point))
+    near, far = (np.array([function(point + k * e) - function(point - k * e) for e in steps]) for k in (1, 2))
+    return (8 * near - far) / 12e-3
+
+
 def trials(case, participants=6, trials=60, seed=1, **design):
     own, (name, options) = family(case), VARIANTS[case]
     truth = values(own, centre(own) + 0.4) | IDENTIFYING.get(case, {})

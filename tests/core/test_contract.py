@@ -51,10 +51,9 @@ def test_gradients_match_finite_differences(case):
     family = examples.family(case)
     data = every_response(family, [0, 0.03, 0.4, 0.75, 1])
     data = data._replace(trials=np.arange(1.0, len(data.trials) + 1))
-    for t in points(family, 10, 1.0)[:, None]:
-        steps = 1e-5 * np.eye(t.size)[:, None]
-        slopes = (family.evaluate(data, t + steps)[0] - family.evaluate(data, t - steps)[0]) @ data.trials / 2e-5
-        assert family.evaluate(data, t)[1][0] == pytest.approx(slopes, abs=1e-5 * np.abs(slopes).max())
+    for t in points(family, 10, 1.0):
+        slopes = examples.slopes(lambda x: family.evaluate(data, x[None])[0] @ data.trials, t)
+        assert family.evaluate(data, t[None])[1][0] == pytest.approx(slopes, abs=1e-5 * np.abs(slopes).max())
 
 
 @variants

@@ -85,10 +85,8 @@ def test_the_posterior_gradient_matches_finite_differences(covariance):
     )
     point, gradient, spare = np.random.default_rng(1).normal(0, 0.7, size), np.empty(size), np.empty(size)
     log_posterior(posterior, point, False, gradient)
-    values = [
-        [log_posterior(posterior, point + step, False, spare) for step in sign * np.eye(size)] for sign in (1e-5, -1e-5)
-    ]
-    assert gradient == pytest.approx(np.subtract(*values) / 2e-5, abs=1e-5)
+    slopes = examples.slopes(lambda x: log_posterior(posterior, x, False, spare), point)
+    assert gradient == pytest.approx(slopes, abs=1e-5)
 
 
 def test_one_binomial_has_its_beta_posterior():

@@ -1,5 +1,6 @@
 """Discrete BIM for people who use one or two levels, whose likelihood becomes a step as p_exp nears zero."""
 
+import examples
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,9 +35,9 @@ def test_the_gradient_matches_differences(options):
     posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, 15))
     point, (gradient, spare) = np.random.default_rng(1).normal(size=size) / 2, np.empty((2, size))
     log_posterior(posterior, point, False, gradient)
-    up, down = ([log_posterior(posterior, point + e, False, spare) for e in h * np.eye(size)] for h in (1e-6, -1e-6))
+    slopes = examples.slopes(lambda x: log_posterior(posterior, x, False, spare), point)
     assert len(posterior.walls.unit) >= 5
-    assert gradient == pytest.approx(np.subtract(up, down) / 2e-6, rel=1e-4, abs=1e-4)
+    assert gradient == pytest.approx(slopes, rel=1e-4, abs=1e-4)
 
 
 def test_the_posterior_is_that_of_weighted_draws_from_the_prior():

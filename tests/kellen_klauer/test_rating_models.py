@@ -1,5 +1,6 @@
 """SDT and 2HT for recognition ratings, against their equations."""
 
+import examples
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,8 +116,7 @@ def test_errors_are_conditionally_independent_of_strength(points, two_alternativ
 )
 def test_two_high_threshold_has_full_rank(points, classes, two_alternative, parameters):
     family = bm.TwoHighThreshold(flat(points, classes, two_alternative), scale=(1, points)).family
-    t, step = np.random.default_rng(0).normal(size=parameters), 1e-5 * np.eye(parameters)
-    jacobian = (family.probabilities(t + step) - family.probabilities(t - step)) / 2e-5
+    jacobian = examples.slopes(family.probabilities, np.random.default_rng(0).normal(size=parameters))
     assert len(family.elements) == np.linalg.matrix_rank(jacobian, tol=1e-7) == parameters
 
 
