@@ -16,3 +16,9 @@ def listed(items: Iterable[object], most: int = 8) -> str:
 
 def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def joined(items: Iterable[object], word: str = "and") -> str:
+    """As in a sentence: a, b and c."""
+    *others, last = map(str, items)
+    return f"{', '.join(others)} {word} {last}" if others else last

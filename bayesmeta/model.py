@@ -20,6 +20,7 @@ from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.hierarchy.groups import Groups
 from bayesmeta.inference.maximum_likelihood import maximum_likelihood_table
 from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import check_names, default_of, options_of
 from bayesmeta.results.display import describe_model
 from bayesmeta.spec import Spec
@@ -126,7 +127,10 @@ class Model:
         return self.family.describe(self.data)
 
     def observed(self) -> pd.DataFrame:
-        """The observations as coded: `participant`, `cell`, `category`, `trials` and any `rating` on 0-1."""
+        """The observations as coded: `participant`, `cell`, `category` and `trials`.
+
+        Continuous ratings add `rating` on 0-1, and the `step` on the user's scale that it was rounded to, or 0.
+        """
         data, seen = self.data, self.data.observations
         columns = {
             "participant": np.array(data.names, object)[data.person[seen.unit]],
@@ -134,7 +138,9 @@ class Model:
             "category": np.array([category.label for category in self.family.categories], object)[seen.category],
             "trials": seen.trials,
         }
-        return pd.DataFrame(columns | ({"rating": seen.value} if self.family.is_continuous else {}))
+        if self.family.is_continuous:
+            columns |= {"rating": rating_of(seen.value), "step": self.family.steps(seen.value)}
+        return pd.DataFrame(columns)
 
     @cached_property
     def person_cells(self) -> np.ndarray:
@@ -191,7 +197,7 @@ class Model:
 
     def replicate(self, t: np.ndarray, rng: np.random.Generator) -> Observations:
         """New observations at t[unit, element], with as many trials as the data have."""
-        return self.family.simulate(t, self._trials, rng)
+        return self.family.recorded(self.family.simulate(t, self._trials, rng), self.data.observations, rng)
 
     @cached_property
     def _trials(self) -> np.ndarray:
@@ -209,7 +215,8 @@ class Model:
     def fit_ml(self, starts: int | None = None) -> pd.DataFrame:
         """Maximum likelihood: a row per participant and cell, empty where the data cannot determine a value.
 
-        `at_bound` names the parameters that ended on a bound. `starts` is the number of starting points.
+        `at_bound` names the parameters that ended on a bound; one that stands for infinity is empty too. `starts`
+        is the number of starting points.
         """
         return maximum_likelihood_table(self.design, self.data, starts)
 

@@ -174,7 +174,8 @@ def respond(
     """The table of trials that these units give at t[unit, element]."""
     each = trials_by_tree(family, trials)
     check_limit(int(each.sum()) * len(t), MAX_ROWS, "trials", "The simulated experiment")
-    return family.trial_table(units, family.simulate(t, np.tile(each, (len(t), 1)), rng), rng)
+    drawn = family.simulate(t, np.tile(each, (len(t), 1)), rng)
+    return family.trial_table(units, family.recorded(drawn, None, rng), rng)
 
 
 def simulate(

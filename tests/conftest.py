@@ -18,9 +18,18 @@ def shared():
     return folder
 
 
-@pytest.fixture(scope="session")
-def oracle(shared):
-    spec = importlib.util.spec_from_file_location("oracle", shared / "reference" / "oracle.py")
+def _imported(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@pytest.fixture(scope="session")
+def oracle(shared):
+    return _imported(shared / "reference" / "oracle.py")
+
+
+@pytest.fixture(scope="session")
+def reference_verdict(shared):
+    return _imported(shared / "reference" / "calibrated_verdict.py")

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import bayesmeta as bm
-from bayesmeta.inference.sampling import Convergence
+from bayesmeta.inference.convergence import Convergence
 from bayesmeta.plots import diagram, style
 from bayesmeta.results import curves
 
@@ -60,7 +60,12 @@ def recovered(converged):
 def powered(converged):
     cases = itertools.product([10, 20, 40], [30, 60], ["sdt", "2ht", "inconclusive"])
     table = pd.DataFrame(cases, columns=["participants", "trials", "verdict"]).assign(share=np.linspace(0.1, 0.9, 18))
-    return bm.plots.power(finding(not converged, summary=table.eval("lower = share - 0.1\nupper = share + 0.1")))
+    return bm.plots.power(
+        finding(
+            not converged,
+            summary=table.eval("lower = share - 0.1\nupper = share + 0.1\nfalse_positive_rate = share / 20"),
+        )
+    )
 
 
 def compared(converged):

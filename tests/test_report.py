@@ -16,7 +16,7 @@ from bs4 import BeautifulSoup
 
 import bayesmeta as bm
 from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.inference.sampling import Convergence
+from bayesmeta.inference.convergence import Convergence
 from bayesmeta.report import render_report
 from bayesmeta.results.analysis import Analysis, all_contrasts
 

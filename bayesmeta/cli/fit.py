@@ -8,12 +8,12 @@ from bayesmeta.cli import DONE, NOT_CONVERGED
 from bayesmeta.cli.arguments import build_model, parse_model
 from bayesmeta.cli.output import OutputFolder
 from bayesmeta.errors import InputError
-from bayesmeta.evidence.constraints import parse_constraints
+from bayesmeta.evidence.constraints import check_expected_difference, parse_constraints
 from bayesmeta.inference.maximum_likelihood import summarise_maxima
 from bayesmeta.model import Model
 from bayesmeta.options import normalise, option, options_of
 from bayesmeta.results.analysis import Analysis, data_record
-from bayesmeta.results.display import Display, caveats, data_notes, describe_analysis, heading
+from bayesmeta.results.display import describe_analysis, describe_maxima
 from bayesmeta.results.provenance import installed_versions
 
 
@@ -27,11 +27,15 @@ class Fitting:
     ml: bool = option(False, "flag", "whether to fit each participant by maximum likelihood instead")
     posterior_only: bool = option(False, "flag", "whether to leave out the checks, Bayes factors and report")
     hypothesis: tuple[str, ...] = option((), "texts", "a hypothesis to test, as in 'p_exp[delayed] > p_exp[immediate]'")
+    expected_difference: float | None = option(
+        None, "number", "the size that a hypothesis expects on the link scale (default: half the SD between people)"
+    )
     draws: int = option(400, "integer", "the fewest draws per chain")
     max_draws: int = option(10_000, "integer", "the most draws per chain")
 
     def __post_init__(self) -> None:
         normalise(self)
+        check_expected_difference(self.expected_difference)
         if self.hypothesis and (self.ml or self.posterior_only):
             raise InputError("A hypothesis needs the Bayes factors that --ml and --posterior-only leave out.")
 
@@ -41,12 +45,8 @@ class Fitting:
 
 def _maximum_likelihood(model: Model, folder: OutputFolder | None) -> int:
     table = model.fit_ml()
-    summary = summarise_maxima(table)
-    note = "Maximum likelihood: means over participants, with their SD and the mean's 95% confidence interval."
-    bounded = int((table["at_bound"] != "").sum())
-    flagged = [f"In {bounded} of {len(table)} rows an estimate is on its bound; see at_bound."] * bool(bounded)
-    shown = summary.drop(columns=["ess_bulk", "r_hat"])
-    print(Display(heading(model), [*data_notes(model), note, shown, *flagged, *caveats(model)]).text())
+    summary = summarise_maxima(table, model.family)
+    print(describe_maxima(model, table, summary).text())
     if folder:
         tables = {"summary": summary, "participants": table, "left_out": model.data.left_out()} | model.describe()
         record = {
@@ -72,7 +72,7 @@ def execute(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
     for text in fitting.hypothesis:
         parse_constraints(text, model.design)
     fit = model.fit(fitting.seed, draws=fitting.draws, max_draws=fitting.max_draws)
-    analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only)
+    analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
     print(describe_analysis(analysis).text())
     if folder:
         pages = {}

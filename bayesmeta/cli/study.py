@@ -44,8 +44,9 @@ class _Flags:
     criterion: Any = option("loo", "text", "what chooses the model: loo, aic or bic")
     alpha: Any = option(0.05, "number", "the level of the test, over all quantities together")
     hypothesis: Any = option(None, "text", "the hypothesis, as in 'p_exp[delayed] > p_exp[immediate]'")
-    goal: Any = option(0.8, "number", "the share of experiments that counts as enough")
-    runs: Any = option(0, "integer", "extra runs of the sampler for a hypothesis far in the tail")
+    goal: Any = option(0.8, "number", "the share of experiments that a design must surely reach")
+    runs: Any = option(None, "integer", "extra runs of the sampler for a hypothesis (default: only if it is undecided)")
+    expected_difference: Any = option(None, "number", "the size that the hypothesis expects on the link scale")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,8 @@ class Dataset:
         Each unit's participant, counted among those fitted. Units are sorted by it.
     row_observation
         Each table row's observation; -1 if the likelihood has no term for it; -2 if it is missing.
+    row_unit, row_category, row_detail
+        Each table row's unit, or -1 if it has none; and its category and any detail, as the family read them.
     """
 
     roles: "Roles"
@@ -46,6 +48,9 @@ class Dataset:
     observations: Observations
     row_observation: np.ndarray
     row_trials: np.ndarray
+    row_unit: np.ndarray
+    row_category: np.ndarray
+    row_detail: np.ndarray | None
 
     @property
     def fitted(self) -> np.ndarray:
@@ -70,6 +75,11 @@ class Dataset:
     @property
     def n_trials(self) -> int:
         return int(self.observations.trials.sum())
+
+    @property
+    def has_table(self) -> bool:
+        """Whether the observations are those of the table's rows, and no replicate of them."""
+        return bool((self.row_observation >= 0).any())
 
     @property
     def first_unit(self) -> np.ndarray:
@@ -127,6 +137,7 @@ class Dataset:
             person=(np.cumsum(stays) - 1)[self.person[units]],
             observations=self.observations.take(units),
             row_observation=renumbered[self.row_observation],
+            row_unit=np.append(np.where(stays[self.person], np.cumsum(stays[self.person]) - 1, -1), -1)[self.row_unit],
         )
 
     def with_observations(self, observations: Observations) -> "Dataset":
@@ -190,7 +201,7 @@ def _predictors(table: Table, roles: "Roles", present: np.ndarray, person: np.nd
 
 def build_dataset(table: Table, family: "Family", roles: "Roles") -> Dataset:
     """Code a table, leave out what is missing, and group the rest into units."""
-    category, value = family.read(table, roles.study)
+    category, value, detail = family.read(table, roles.study)
     trials = table.counts(roles.count).astype(float) if roles.count else np.ones(len(table))
     if trials.sum() > _MOST_TRIALS:
         raise InputError(f"The counts in {roles.count!r} add up to more than the limit of {_MOST_TRIALS:,} trials.")
@@ -220,12 +231,16 @@ def build_dataset(table: Table, family: "Family", roles: "Roles") -> Dataset:
     unit, first = group_rows([person, *(column for _, column in predictors.items())], len(rows))
     units = _rows(predictors, first)
 
+    row_unit = np.full(len(table), -1)
+    row_unit[rows] = unit
+
     fitted = category[rows] < modelled
     if not fitted.any():
         raise InputError(f"The data hold none of the responses that the {family.title} fits.")
     rows, unit = rows[fitted], unit[fitted]
-    values = np.zeros(len(rows)) if value is None else value[rows]
+    values = np.zeros(len(rows)) if value is None else family.coded_values(value[rows], person[fitted], trials[rows])
     observations, owner = gather(len(units), unit, category[rows], values, trials[rows])
     row_observation = np.where(present, -1, -2)
     row_observation[rows] = owner
-    return Dataset(roles, roster, tally, units, person[first], observations, row_observation, trials)
+    by_row = row_observation, trials, row_unit, category, detail
+    return Dataset(roles, roster, tally, units, person[first], observations, *by_row)

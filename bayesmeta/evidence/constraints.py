@@ -2,11 +2,12 @@
 
 import itertools
 import re
-from typing import NamedTuple, NoReturn
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from bayesmeta.data.dataset import cell_labels
+from bayesmeta.data.dataset import cell_labels, group_rows
 from bayesmeta.errors import InputError, listed
 from bayesmeta.evidence.region import Region
 from bayesmeta.families.parameters import IDENTITY, Link
@@ -17,17 +18,45 @@ _TOKEN = re.compile(rf"{_NUMBER}|[^\W\d][\w.]*(?:\[[^\]]*\])?|[<>=]=?|\S")
 _LONGEST = 2000
 
 
+@dataclass(frozen=True, eq=False)
+class Constraints(Region):
+    """A hypothesis's region, with what a test needs to know of each row.
+
+    Attributes
+    ----------
+    people
+        weights[row, group, trait]: the same comparison in the traits of each group of participants that it involves.
+    unit
+        What a difference of 1 on the link scale, or of 1 per SD of a covariate, adds to the row.
+    labels
+        The comparison in the user's words.
+    """
+
+    people: np.ndarray
+    unit: np.ndarray
+    labels: np.ndarray
+
+    @property
+    def ends(self) -> np.ndarray:
+        """A mask of the rows that are the ends of an interval."""
+        direction = self.matrix / np.linalg.norm(self.matrix, axis=1, keepdims=True)
+        return (direction @ direction.T < -1 + 1e-9).any(axis=1)
+
+
 class _Value(NamedTuple):
     """weights @ coefficients + offset, on the scale of `link`. An effect is a plain number, and has no link."""
 
     weights: np.ndarray
     offset: float
     link: Link | None
+    people: np.ndarray
+    unit: float = 1.0
 
 
 class _Sum(NamedTuple):
     terms: list[tuple[float, _Value]]
     constant: float
+    text: str
 
 
 class _Parser:
@@ -35,6 +64,14 @@ class _Parser:
         self.text, self.design, self.tokens = text, design, [*_TOKEN.findall(text[:_LONGEST]), ""]
         if len(text) > _LONGEST:
             self.fail(f"the limit is {_LONGEST} characters")
+        between = [name for name in design.roles.factors if name not in design.roles.within]
+        self.group = group_rows([design.cells[name] for name in between], len(design.cells))[0]
+
+    def _people(self, cells: np.ndarray, element: int) -> np.ndarray:
+        """weights[group, trait] of an average over cells. Two further groups are left for effects."""
+        weights = np.zeros((self.group.max() + 3, len(self.design.traits) + 1))
+        np.add.at(weights, (self.group[cells], self.design.cell_linear.trait[cells, element]), 1 / cells.sum())
+        return weights[:, :-1]
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(f"Cannot test {self.text[:100]!r}: {problem}.")
@@ -70,15 +107,16 @@ class _Parser:
         if name not in rules:
             problem = f"{name!r} is no parameter that can be tested" if name else "it ends early"
             self.fail(f"{problem}. Choose from {listed(rules, 40)}")
+        p = rules[name].span.start
         for index, term in enumerate(design.coefficients):
             if not term.is_mean and (term.element, term.label) == (name, label.strip()) and not self._is_level(label):
-                return _Value(np.eye(len(design.coefficients))[index] * term.unit, 0.0, None)
-        cells, p = self._cells(name, label.strip()), rules[name].span.start
-        return _Value(
-            design.cell_rows[cells, p].mean(axis=0),
-            design.cell_linear.offset[cells, p].mean(),
-            rules[name].parameter.link,
-        )
+                # An effect is measured as a difference between two groups would be.
+                people = self._people(self._cells(name, ""), p) * term.unit
+                people[-2:], people[:-2] = np.outer([1, -1], people.sum(axis=0)), 0
+                return _Value(np.eye(len(design.coefficients))[index] * term.unit, 0.0, None, people, term.unit)
+        cells = self._cells(name, label.strip())
+        weights, offset = design.cell_rows[cells, p].mean(axis=0), design.cell_linear.offset[cells, p].mean()
+        return _Value(weights, offset, rules[name].parameter.link, self._people(cells, p))
 
     def _is_level(self, label: str) -> bool:
         """`group=old` names a cell. The coefficient of that name is reached as a difference between cells."""
@@ -86,6 +124,7 @@ class _Parser:
         return factor in self.design.roles.factors and level in self.design.cells[factor].cat.categories
 
     def sum(self) -> _Sum:
+        ahead = list(self.tokens)
         terms, constant, sign = [], 0.0, self.take("+", "-") or "+"
         while sign:
             weight, number = float(f"{sign}1"), re.fullmatch(_NUMBER, self.tokens[0])
@@ -96,10 +135,10 @@ class _Parser:
             else:
                 terms.append((weight, self.value()))
             sign = self.take("+", "-")
-        return _Sum(terms, constant)
+        return _Sum(terms, constant, " ".join(ahead[: -len(self.tokens)]))
 
-    def difference(self, larger: _Sum, smaller: _Sum) -> tuple[np.ndarray, float]:
-        """Weights and offset of larger - smaller, with a natural bound moved to the link scale."""
+    def difference(self, larger: _Sum, smaller: _Sum) -> _Value:
+        """larger - smaller, with a natural bound moved to the link scale."""
         terms, constant = larger.terms + [(-w, value) for w, value in smaller.terms], larger.constant - smaller.constant
         linked = [(w, value.link) for w, value in terms if value.link not in (None, IDENTITY) and value.link]
         if len(terms) == 1 and linked:
@@ -115,27 +154,35 @@ class _Parser:
         weights = sum((w * value.weights for w, value in terms), np.zeros(len(self.design.coefficients)))
         if np.abs(weights).max() < 1e-9:
             self.fail("the model makes one of its comparisons true or false whatever the data")
-        return np.where(np.abs(weights) < 1e-12, 0, weights), constant + sum(w * value.offset for w, value in terms)
+        offset, people = (sum(w * getattr(value, part) for w, value in terms) for part in ("offset", "people"))
+        weights, people = (np.where(np.abs(part) < 1e-12, 0, part) for part in (weights, people))
+        return _Value(weights, constant + offset, None, people, max(abs(w) * value.unit for w, value in terms))
 
-    def chain(self) -> list[tuple[np.ndarray, float, bool]]:
+    def chain(self) -> list[tuple[Any, ...]]:
+        """Each comparison's fields of `Constraints`."""
         sides, signs = [self.sum()], []
         while sign := self.take("<", ">", "<=", ">=", "=", "=="):
             signs.append(sign[0])
             sides.append(self.sum())
         if not signs:
             self.fail("compare values with <, > or =, as in 'p_exp[delayed] > p_exp[immediate] > 0.5'")
-        pairs = zip(itertools.pairwise(sides), signs, strict=True)
-        return [(*self.difference(*(pair[::-1] if sign == "<" else pair)), sign == "=") for pair, sign in pairs]
+        rows = []
+        for (left, right), sign in zip(itertools.pairwise(sides), signs, strict=True):
+            row = self.difference(right, left) if sign == "<" else self.difference(left, right)
+            rows.append(
+                (row.weights, row.offset, sign == "=", row.people, row.unit, f"{left.text} {sign} {right.text}")
+            )
+        return rows
 
 
-def parse_constraints(text: str, design: Design) -> Region:
+def parse_constraints(text: str, design: Design) -> Constraints:
     parser = _Parser(text, design)
     rows = parser.chain()
     while parser.take("and", "&", ",", ";"):
         rows += parser.chain()
     if parser.tokens[0]:
         parser.fail(f"did not expect {parser.tokens[0]!r}. Join constraints with 'and'")
-    region = Region(*map(np.array, zip(*rows, strict=True)))
+    region = Constraints(*map(np.array, zip(*rows, strict=True)))
     equalities = region.matrix[region.equal]
     for joint in [equalities, *(np.vstack([equalities, row]) for row in region.matrix[~region.equal])]:
         if len(joint) and np.linalg.matrix_rank(joint) < len(joint):
@@ -143,3 +190,8 @@ def parse_constraints(text: str, design: Design) -> Region:
     if region.is_empty:
         parser.fail("its constraints contradict one another")
     return region
+
+
+def check_expected_difference(size: float | None) -> None:
+    if size is not None and not (isinstance(size, int | float) and 0 < size < np.inf):
+        raise InputError(f"expected_difference is a size above 0 on the link scale, such as 0.3; not {size!r}.")

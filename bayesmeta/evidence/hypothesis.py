@@ -1,45 +1,139 @@
-"""Bayes factors for order constraints, intervals and equalities on group values."""
+"""Verdicts on order constraints, intervals and equalities of group values."""
 
 from typing import TYPE_CHECKING
 
-from bayesmeta.evidence.constraints import parse_constraints
-from bayesmeta.evidence.encompassing import encompassing_bayes_factor, stated
-from bayesmeta.evidence.odds_ratios import DECISIVE
+import numpy as np
+
+from bayesmeta.evidence.constraints import Constraints, check_expected_difference, parse_constraints
+from bayesmeta.evidence.differences import EFFECT_SIZE, SHAPE, Difference, differences_in, expected_size
+from bayesmeta.evidence.encompassing import PRIOR_SCALES, RELIABLE, encompassing_bayes_factor
+from bayesmeta.evidence.figures import DECISIVE, Figure
+from bayesmeta.evidence.ladder import Ladder
+from bayesmeta.inference.progress import progress_bar
 from bayesmeta.results.finding import Finding
 
 if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
 
+# Far from the threshold, an error of this share of a log Bayes factor is precise enough.
+_RELATIVE = 0.05
+_REASONS = {
+    "no difference": "they favour no difference",
+    "reverse": "the difference runs the other way",
+    "no difference or reverse": "they favour no difference or the reverse, without telling which",
+    "difference": "they favour a difference",
+    "outside": "the value lies outside the interval",
+}
 
-def test_hypothesis(fit: "Fit", text: str, runs: int) -> Finding:
-    """The verdict goes by the Bayes factor against the complement, which for an equality is the encompassing model."""
-    region = parse_constraints(text, fit.model.design)
-    values, curve = encompassing_bayes_factor(fit, region, complement=True, rungs=runs, progress=fit.progress)
-    sentence = "The log Bayes factor against the encompassing prior is "
-    sentence += stated(values["log_bf"], values["mcse"], values["bound"])
-    if region.equal.any():
-        values |= {
-            "log_bf_complement": values["log_bf"],
-            "log_bf_complement_mcse": values["mcse"],
-            "complement_bound": values["bound"],
-        }
-    else:
-        against = stated(values["log_bf_complement"], values["log_bf_complement_mcse"], values["complement_bound"])
-        sentence += f", and against the complement {against}"
-    log_bf, bound = values["log_bf_complement"], values["complement_bound"]
-    if log_bf > DECISIVE and bound != "upper":
-        verdict, lead = "supported", f"The data support {text}."
-    elif log_bf < -DECISIVE and bound != "lower":
-        verdict, lead = "rejected", f"The data speak against {text}."
-    else:
-        verdict, lead = "inconclusive", f"The data do not decide whether {text}."
-    warning = (
-        "" if values["reliable"] else " These figures are unreliable: the sampler did not estimate them well enough."
+
+def _weakest(differences: list[Difference]) -> Difference:
+    """The part of a hypothesis that the data bear out least. Only that one needs to be precise."""
+    resolved: list[Difference] = []
+    while (weakest := min(differences, key=lambda part: part.as_stated().value)) not in resolved:
+        weakest.resolve()
+        resolved.append(weakest)
+    return weakest
+
+
+def _without_rejection(figure: Figure) -> Figure:
+    return figure if figure.value > 0 else Figure(0.0, 0.0)
+
+
+def _deciding(differences: list[Difference], complement: Figure, reverses: bool, scale: float) -> Figure:
+    """The least of the Bayes factors that the hypothesis must win.
+
+    Two of them can withhold support but not reject. A value may well lie near an end of its interval. And an order
+    loses to its complement by 3 in a quarter of all studies without an effect, so that counts only if it is reversed.
+    """
+    constraints = differences[0].constraints
+    figures = [
+        _without_rejection(part.as_stated(scale)) if constraints.ends[part.rows[0]] else part.as_stated(scale)
+        for part in differences
+    ]
+    if not constraints.equal.any():
+        figures.append(complement if reverses or constraints.ends.any() else _without_rejection(complement))
+    return min(figures, key=lambda figure: figure.value)
+
+
+def _verdict(figure: Figure) -> str:
+    return "supported" if figure.wins else "rejected" if figure.inverse().wins else "inconclusive"
+
+
+def _reason(weakest: Difference) -> str:
+    """Why this part would be rejected. Nobody predicted the reverse, so it must win as a two-sided difference does."""
+    if weakest.is_equality:
+        return "difference"
+    if weakest.constraints.ends[weakest.rows[0]]:
+        return "outside"
+    reverse = weakest.against_none(-1)
+    if reverse._replace(value=reverse.value - np.log(2)).wins:
+        return "reverse"
+    return "no difference" if reverse.inverse().wins else "no difference or reverse"
+
+
+def _prior_sentence(constraints: Constraints, row: int, size: float, given: float | None) -> str:
+    scaled = given is None and bool(constraints.people[row].any())
+    mean = f"{EFFECT_SIZE:g} SDs between participants (here {size:.2g}" if scaled else f"{size:.2g} ("
+    return (
+        f"The test's prior on the size of a difference is a gamma distribution of shape {SHAPE}, with a mean of "
+        f"{mean}{' ' * scaled}on the link scale)."
     )
-    return Finding(
-        f"Hypothesis {text}",
-        verdict,
-        f"{lead} {sentence}.{warning}",
-        {"hypothesis": text} | values,
-        {"sensitivity": curve},
+
+
+def test_hypothesis(fit: "Fit", text: str, runs: int, expected_difference: float | None) -> Finding:
+    """Each inequality must beat no difference, and equalities must beat a difference, by a Bayes factor of 3."""
+    check_expected_difference(expected_difference)
+    design, constraints = fit.model.design, parse_constraints(text, fit.model.design)
+    with progress_bar(fit.progress) as report:
+        ladder = Ladder(fit, runs, report)
+        values, curve = encompassing_bayes_factor(ladder, constraints, complement=True)
+        differences = differences_in(constraints, ladder, expected_difference)
+        weakest = _weakest(differences)
+    reason = _reason(weakest)
+    complements = curve[["log_bf_complement", "log_bf_complement_mcse"]].to_numpy().tolist()
+    deciding = [
+        _deciding(differences, Figure(value, error, values["complement_bound"]), reason == "reverse", scale)
+        for scale, (value, error) in zip(PRIOR_SCALES, complements, strict=True)
+    ]
+    precise = [own.bound is not None or own.error <= max(RELIABLE, _RELATIVE * abs(own.value)) for own in deciding]
+    curve = curve.drop(columns=["log_bf_complement", "log_bf_complement_mcse"]).assign(
+        log_bf_verdict=[figure.value for figure in deciding],
+        log_bf_verdict_mcse=[figure.error for figure in deciding],
+        verdict=list(map(_verdict, deciding)),
+        reliable=curve["reliable"] & np.array(precise),
     )
+    own, row = PRIOR_SCALES.index(1.0), int(weakest.rows[0])
+    verdict, size = (
+        _verdict(deciding[own]),
+        expected_size(constraints, row, fit.draws.flat(), design, expected_difference),
+    )
+    orders = [part.as_stated() for part in differences if not part.is_equality]
+    null = min(orders, key=lambda figure: figure.value) if orders else None
+    values |= {
+        "log_bf_verdict": deciding[own].value,
+        "log_bf_verdict_mcse": deciding[own].error,
+        "verdict_bound": deciding[own].bound,
+        **dict(zip(("log_bf_null", "log_bf_null_mcse", "null_bound"), null or [None] * 3, strict=True)),
+        "reason": reason if verdict == "rejected" else None,
+        "expected_difference": float(size.mean()),
+        "reliable": bool(curve["reliable"][own]) and not ladder.trouble,
+    }
+
+    where = f" for {constraints.labels[row]}" * (len(differences) > 1 and not weakest.is_equality)
+    if verdict == "rejected":
+        lead = f"The data speak against {text}:{where and where + ','} {_REASONS[values['reason']]}."
+    else:
+        lead = f"The data support {text}." if verdict == "supported" else f"The data do not decide whether {text}."
+    rival = "a difference" if weakest.is_equality else "no difference"
+    figures = f"The log Bayes factor against {rival}{where} is {weakest.as_stated()}"
+    if not constraints.equal.any():
+        complement = Figure(values["log_bf_complement"], values["log_bf_complement_mcse"], values["complement_bound"])
+        figures += f", and against the complement {complement}"
+    sentences = [
+        lead,
+        f"{figures}; a verdict takes ±{DECISIVE:.1f}.",
+        _prior_sentence(constraints, row, values["expected_difference"], expected_difference),
+        *["These figures are unreliable: the sampler did not estimate them well enough."] * (not values["reliable"]),
+    ]
+    found = {"hypothesis": text} | values
+    return Finding(f"Hypothesis {text}", verdict, " ".join(sentences), found, {"sensitivity": curve})

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesmeta.evidence.region import Region
+from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.inference.progress import Report
 from bayesmeta.inference.sampling import Budget, sample
 from bayesmeta.numerics.posterior import Coefficients
@@ -68,7 +69,7 @@ def _log_mixture(log_density: np.ndarray, sizes: np.ndarray, constants: np.ndarr
 
 @dataclass
 class Ladder:
-    """The runs so far, each a prior with draws[chain, draw, coefficient]."""
+    """The runs so far, each a prior with its draws. `pooled` has them end to end, and `draws` their coefficients."""
 
     fit: "Fit"
     rungs: int
@@ -76,14 +77,15 @@ class Ladder:
 
     def __post_init__(self) -> None:
         self._base = self.fit.model.approximation.posterior.coefficients
-        self._priors, self._runs = [self._base], [self.fit.draws.coefficient]
+        self._priors = [self._base]
+        self._runs = [self.fit.draws.without_people()]
         self._own = self.fit.draws.flat().coefficient
         self.trouble = False
         self._pool()
 
     def _pool(self) -> None:
-        self.draws = np.concatenate([run.reshape(-1, run.shape[-1]) for run in self._runs])
-        shapes = [run.shape[:2] for run in self._runs]
+        self.pooled = Draws.joined([run.flat() for run in self._runs])
+        self.draws, shapes = self.pooled.coefficient, [run.coefficient.shape[:2] for run in self._runs]
         block = np.concatenate([np.arange(c * n) * _BLOCKS_PER_CHAIN // n for c, n in shapes])
         run = np.repeat(np.arange(len(shapes)), [c * n for c, n in shapes])
         density = np.array([_log_density(prior, self.draws) for prior in self._priors])
@@ -112,7 +114,7 @@ class Ladder:
         run = sample(
             model.design,
             replace(model.approximation, posterior=posterior),
-            lambda draws: draws.coefficient,
+            lambda draws: (model.design.coords["term"], draws.coefficient),
             np.random.SeedSequence([self.fit.seed, number]),
             _RUNG,
             lambda _, done, total: self.report(f"Bayes factor, extra run {number}", done, total),
@@ -121,7 +123,7 @@ class Ladder:
         )
         self.trouble |= not run.convergence.worst_r_hat < 1.1 or run.statistics["diverging"].mean() > 0.01
         self._priors.append(prior)
-        self._runs.append(run.draws.coefficient)
+        self._runs.append(run.draws.without_people())
         self._pool()
 
     def widen(self, sd: np.ndarray) -> None:
@@ -193,4 +195,4 @@ class Ladder:
                 steps = np.geomspace(max(4, 3 * strength), 0.05, 40)
                 strength += next((step for step in steps if effective_share(-step * penalty) > _OVERLAP), steps[-1])
             self.add(self._base._replace(tilt=rows, tilt_offset=offsets, tilt_strength=np.full(len(rows), strength)))
-            last = self._runs[-1].reshape(-1, rows.shape[1])
+            last = self._runs[-1].flat().coefficient

@@ -1,8 +1,7 @@
-"""The order-constrained Bayes factor that gives the critical tests their verdict.
+"""The conditional likelihood behind the critical tests' verdict.
 
-At each split, a participant's errors form a 2 × 2 table: strong or weak, by more or less extreme. Given its
-margins it is noncentral hypergeometric in one log odds ratio, whatever that person's own parameters.
-2HT says that the ratio is zero at every split. SDT says that each is negative: half of a normal prior.
+At each split, a set of errors forms a 2 × 2 table: strong or weak, by more or less extreme. Given its margins it is
+noncentral hypergeometric in one log odds ratio, whatever that person's own parameters. 2HT says that all are zero.
 """
 
 from dataclasses import dataclass
@@ -10,68 +9,73 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
-DECISIVE = np.log(3)
-# The log-likelihood is smooth, so it is computed at the knots and interpolated.
-_KNOTS = np.sinh(np.linspace(-4, 4, 65)) * 0.4
-_STEP = 0.002
-_POSITIVE = np.arange(_STEP / 2, _KNOTS[-1], _STEP)
-
-
-def _log_likelihood(tables: np.ndarray) -> np.ndarray:
-    """At each knot, relative to a ratio of zero, for tables[n, weak or strong, more or less extreme]."""
-    weak, strong, extreme = tables[:, 0].sum(1), tables[:, 1].sum(1), tables[:, :, 0].sum(1)
-    low, sizes = np.maximum(extreme - weak, 0), (np.minimum(strong, extreme) - np.maximum(extreme - weak, 0) + 1)
-    start, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(tables)), sizes)
-    x = np.arange(len(owner)) - start[owner] + low[owner]
-    cells = (x, strong[owner] - x, extreme[owner] - x, (weak - extreme)[owner] + x)
-    ways, excess = -sum(gammaln(cell + 1) for cell in cells), x - tables[owner, 1, 0]
-
-    def at(ratio: float) -> float:
-        terms = ways + ratio * excess
-        top = np.maximum.reduceat(terms, start)
-        return float(-np.sum(top + np.log(np.add.reduceat(np.exp(terms - top[owner]), start))))
-
-    return np.array([at(ratio) for ratio in _KNOTS]) - at(0.0)
+# The log-likelihood is smooth, so it is computed at the knots and interpolated. Both are even in asinh.
+_KNOTS = np.sinh(np.linspace(-4, 4, 65))
+_PLACES = np.arange(0.001, 4, 0.002)
+#: The positive multiples at which a curve is known.
+MULTIPLES, _LOG_WIDTHS = np.sinh(_PLACES), np.log(np.cosh(_PLACES))
+_SIGNED = np.concatenate([-MULTIPLES[::-1], MULTIPLES])
+_AT_ONCE = 2_000_000
+# Half the 95% point of χ² with one degree of freedom.
+_LIKELIHOOD_DROP = 1.92
 
 
 @dataclass(frozen=True, eq=False)
-class OddsRatios:
-    """log_likelihood[split, sign, size]: at negative ratios, then at positive ones, relative to zero."""
+class Curve:
+    """The log-likelihood of signed multiples of some log odds ratios, relative to none; and its curvature at none."""
 
     log_likelihood: np.ndarray
+    information: float
+
+    def against_zero(self, log_prior: np.ndarray, sign: int = 1) -> float:
+        """The log Bayes factor of multiples of one sign, whose sizes have this log density up to a constant."""
+        weights, size = log_prior + _LOG_WIDTHS, len(MULTIPLES)
+        half = self.log_likelihood[size:] if sign > 0 else self.log_likelihood[:size][::-1]
+        return float(logsumexp(half + weights) - logsumexp(weights))
+
+    def quantiles(self, log_prior: np.ndarray, shares: list[float]) -> np.ndarray:
+        """Of the posterior, under that prior on either side of zero."""
+        weights = log_prior + _LOG_WIDTHS
+        log_mass = self.log_likelihood + np.concatenate([weights[::-1], weights])
+        mass = np.exp(log_mass - logsumexp(log_mass))
+        return np.interp(shares, mass.cumsum() - mass / 2, _SIGNED)
+
+    def best(self) -> np.ndarray:
+        """The most likely multiple and its 95% likelihood interval; NaN for what the data do not confine."""
+        inside = _SIGNED[self.log_likelihood > self.log_likelihood.max() - _LIKELIHOOD_DROP]
+        found = np.array([_SIGNED[self.log_likelihood.argmax()], inside[0], inside[-1]])
+        return np.where((np.abs(found) < MULTIPLES[-1]) & (self.information > 0), found, np.nan)
 
     @classmethod
-    def of(cls, errors: np.ndarray) -> "OddsRatios":
-        """From errors[stratum, weak or strong, level], with the most extreme level first."""
-        from scipy.interpolate import CubicSpline
+    def expected(cls, information: float, z: float) -> "Curve":
+        """The curve of a large study whose best multiple is z standard errors above zero."""
+        return cls(_SIGNED * z * np.sqrt(information) - information * _SIGNED**2 / 2, information)
 
-        errors = errors.astype(np.int64)
-        tables = np.stack([errors.cumsum(axis=-1)[..., :-1], errors[..., 1:]], axis=-1)
-        knots = [_log_likelihood(tables[:, :, split]) for split in range(tables.shape[2])]
-        return cls(CubicSpline(_KNOTS, knots, axis=1)(np.stack([-_POSITIVE, _POSITIVE])))
 
-    def _against_zero(self, scale: float) -> np.ndarray:
-        """log BF[split, sign] of a half-normal ratio against none."""
-        prior = -0.5 * (_POSITIVE / scale) ** 2
-        return logsumexp(self.log_likelihood + prior, axis=-1) - logsumexp(prior)
+def curve(errors: np.ndarray, log_odds_ratios: np.ndarray) -> Curve:
+    """For errors[set, weak or strong, level], the most extreme level first, and log_odds_ratios[set, split]."""
+    from scipy.interpolate import CubicSpline
 
-    def log_bf(self, scale: float) -> float:
-        """For 2HT over SDT."""
-        return float(-self._against_zero(scale)[:, 0].sum())
+    errors = errors.astype(np.int64)
+    tables = np.stack([errors.cumsum(axis=-1)[..., :-1], errors[..., 1:]], axis=-1).swapaxes(1, 2)
+    used = (log_odds_ratios != 0) & tables.sum(axis=2).all(axis=-1) & tables.sum(axis=3).all(axis=-1)
+    if not used.any():
+        return Curve(np.zeros(len(_SIGNED)), 0.0)
+    tables, ratio = tables[used], log_odds_ratios[used]
+    weak, strong, extreme = tables[:, 0].sum(1), tables[:, 1].sum(1), tables[:, :, 0].sum(1)
+    low = np.maximum(extreme - weak, 0)
+    sizes = np.minimum(strong, extreme) - low + 1
+    start, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(tables)), sizes)
+    x = np.arange(len(owner)) - start[owner] + low[owner]
+    cells = (x, strong[owner] - x, extreme[owner] - x, (weak - extreme)[owner] + x)
+    ways, excess = -sum(gammaln(cell + 1) for cell in cells), ratio[owner] * (x - tables[owner, 1, 0])
 
-    def opposite(self, scale: float) -> bool:
-        """Whether, at some split, errors are more extreme for strong items. Neither account allows that."""
-        return bool((self._against_zero(scale)[:, 1] > DECISIVE).any())
+    def at(multiples: np.ndarray) -> np.ndarray:
+        terms = ways + multiples[:, None] * excess
+        top = np.maximum.reduceat(terms, start, axis=1)
+        return -np.sum(top + np.log(np.add.reduceat(np.exp(terms - top[:, owner]), start, axis=1)), axis=1)
 
-    def verdict(self, scale: float) -> str:
-        log_bf = self.log_bf(scale)
-        return "inconclusive" if self.opposite(scale) or abs(log_bf) < DECISIVE else "2ht" if log_bf > 0 else "sdt"
-
-    def estimates(self, scale: float) -> np.ndarray:
-        """The odds ratio's posterior median and 95% interval under the encompassing prior, by split."""
-        ratio = np.concatenate([-_POSITIVE[::-1], _POSITIVE])
-        log_density = (
-            np.hstack([self.log_likelihood[:, 0, ::-1], self.log_likelihood[:, 1]]) - 0.5 * (ratio / scale) ** 2
-        )
-        mass = np.exp(log_density - logsumexp(log_density, axis=1, keepdims=True))
-        return np.exp([np.interp([0.5, 0.025, 0.975], own.cumsum() - own / 2, ratio) for own in mass])
+    parts = np.array_split(_KNOTS, min(len(_KNOTS) * len(x) // _AT_ONCE + 1, len(_KNOTS)))
+    values, total = np.concatenate([at(part) for part in parts]), weak + strong * 1.0
+    variance = weak / total * strong / total * extreme * (total - extreme) / (total - 1)
+    return Curve(CubicSpline(_KNOTS, values - values[len(values) // 2])(_SIGNED), float(ratio**2 @ variance))

@@ -1,5 +1,6 @@
 """Each participant's ratings as SDT and as 2HT would have them: the truths of the robustness analysis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -30,12 +31,14 @@ class PredictiveThresholds(TwoThresholds):
 
 
 def rivals(
-    points: int, two_alternative: bool, distribution: str, variance: str | None
-) -> tuple[SignalDetection, PredictiveThresholds]:
+    points: int, two_alternative: bool, forms: Sequence[str], variance: str | None
+) -> tuple[list[SignalDetection], PredictiveThresholds]:
     """Both accounts of weak and strong items on one scale. They have the same categories."""
     options: dict[str, Any] = {"scale": (1, points), "levels": points, "classes": ("weak", "strong")}
     options |= {"target": "target", "new": ""} if two_alternative else {"target": "", "new": "new"}
-    sdt = SignalDetection(distribution=distribution, variance=None if two_alternative else variance, **options)
+    sdt = [
+        SignalDetection(distribution=form, variance=None if two_alternative else variance, **options) for form in forms
+    ]
     return sdt, PredictiveThresholds(**options)
 
 

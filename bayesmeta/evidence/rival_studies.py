@@ -1,5 +1,6 @@
 """The user's own experiment, run again on participants who follow SDT or 2HT."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,42 +9,45 @@ import pandas as pd
 from bayesmeta.data.dataset import group_rows
 from bayesmeta.data.files import read_table
 from bayesmeta.evidence.rival_fits import best_values, ordered_values, rivals
+from bayesmeta.evidence.strata import Strata
 from bayesmeta.families.critical_test import ConfidenceTest
 from bayesmeta.families.strength_classes import LEFT, StrengthClasses
 from bayesmeta.model import Model
 
-TRUTHS = ("sdt", "2ht")
+TWO_HT = "2ht"
 
 
 @dataclass(frozen=True, eq=False)
 class _Task:
     """The strata that share a task and a scale.
 
-    counts[stratum, tree, rating] are the data, and each p[truth] has their shape.
+    counts[stratum, tree, rating] are the data, and p has their shape for each truth: 2HT, or a form of SDT.
     """
 
     strata: np.ndarray
     counts: np.ndarray
     p: dict[str, np.ndarray]
     fold: np.ndarray
+    alternatives: int
 
 
 def _fold(test: ConfidenceTest, family: StrengthClasses) -> np.ndarray:
-    """fold[category, column of the test's tally]."""
+    """fold[category, side of the target, column of the test's tally]."""
     points = family.n_levels
     kind, side = np.repeat(family.kinds, points, axis=0).T
     error = test.error_level(np.arange(len(kind)) % points, side == LEFT, points)
-    return np.eye(len(test.categories) + len(test.unmodelled))[test.category_of(kind == 0, kind == 1, error)]
+    column = np.eye(len(test.categories) + len(test.unmodelled))[test.category_of(kind == 0, kind == 1, error)]
+    return np.stack([side != LEFT, side == LEFT], axis=1)[..., None] * column[:, None]
 
 
 class RivalStudies:
-    """Everyone in a critical test's table, screened out or not, fitted by both accounts.
+    """Everyone in a critical test's table, screened out or not, fitted by 2HT and by each of these forms of SDT.
 
     A stratum is a participant's within cell, and has its own parameters. `new` marks the table's new items.
     """
 
     def __init__(
-        self, test: ConfidenceTest, model: Model, new: np.ndarray, distribution: str, variance: str | None
+        self, test: ConfidenceTest, model: Model, new: np.ndarray, forms: Sequence[str], variance: str | None
     ) -> None:
         self.test, self.model = test, model
         table, roles = model.table, model.data.roles
@@ -66,18 +70,17 @@ class RivalStudies:
         task, examples = group_rows([points[self.first_row], sided], len(labels))
         self.tasks, self.without_new = [], 0
         for index, example in enumerate(examples):
-            sdt, thresholds = rivals(int(points[self.first_row[example]]), bool(sided[example]), distribution, variance)
+            detectors, thresholds = rivals(int(points[self.first_row[example]]), bool(sided[example]), forms, variance)
             strata, rows = np.flatnonzero(task == index), used & (task[place] == index)
-            counts = np.zeros((len(strata), len(sdt.kinds), sdt.n_levels), np.int64)
+            counts = np.zeros((len(strata), len(thresholds.kinds), thresholds.n_levels), np.int64)
             np.add.at(counts, (np.searchsorted(strata, place[rows]), tree[rows], level[rows]), trials[rows])
-            flat, fold = counts.reshape(len(strata), -1), _fold(test, sdt)
-            fitted = (
-                sdt.probabilities(ordered_values(sdt, flat, np.moveaxis(test.errors(fold), 0, -1))),
-                thresholds.probabilities(best_values(thresholds, flat)),
-            )
-            p = [own.reshape(counts.shape) for own in fitted]
-            p = [own / own.sum(axis=-1, keepdims=True) for own in p]
-            self.tasks.append(_Task(strata, counts, dict(zip(TRUTHS, p, strict=True)), fold))
+            flat, fold = counts.reshape(len(strata), -1), _fold(test, thresholds)
+            errors = np.moveaxis(test.errors(fold.sum(axis=1)), 0, -1)
+            fitted = {sdt.distribution: sdt.probabilities(ordered_values(sdt, flat, errors)) for sdt in detectors}
+            fitted[TWO_HT] = thresholds.probabilities(best_values(thresholds, flat))
+            p = {truth: own.reshape(counts.shape) for truth, own in fitted.items()}
+            p = {truth: own / own.sum(axis=-1, keepdims=True) for truth, own in p.items()}
+            self.tasks.append(_Task(strata, counts, p, fold, 1 + int(sided[example])))
             self.without_new += 0 if sided[example] else int((counts[:, -1].sum(axis=1) == 0).sum())
 
     def g2(self, truth: str) -> float:
@@ -87,27 +90,36 @@ class RivalStudies:
         return float(2 * seen[seen > 0] @ np.log(seen[seen > 0] / expected[seen > 0]))
 
     def simulate(self, truth: str, rng: np.random.Generator) -> np.ndarray:
-        """A new tally[stratum, column], with as many trials of each kind as the data have."""
-        tally = np.empty((len(self.person), self.tasks[0].fold.shape[1]))
-        for task in self.tasks:
-            counts = rng.multinomial(task.counts.sum(axis=-1), task.p[truth])
-            tally[task.strata] = counts.reshape(len(counts), -1) @ task.fold
+        """A new tally[stratum, side, column], with as many trials of each kind as the data have."""
+        return self.tally([rng.multinomial(task.counts.sum(axis=-1), task.p[truth]) for task in self.tasks])
+
+    def tally(self, counts: list[np.ndarray]) -> np.ndarray:
+        """Each task's counts[stratum, tree, rating] as one tally[stratum, side, column]."""
+        tally = np.empty((len(self.person), *self.tasks[0].fold.shape[1:]))
+        for task, own in zip(self.tasks, counts, strict=True):
+            tally[task.strata] = np.tensordot(own.reshape(len(own), -1), task.fold, 1)
         return tally
 
     def passes(self, tally: np.ndarray) -> np.ndarray:
         """A mask of the participants whom the screening keeps."""
-        by_person = np.zeros((self.person.max() + 1, tally.shape[1]))
-        np.add.at(by_person, self.person, tally)
+        by_person = np.zeros((self.person.max() + 1, tally.shape[-1]))
+        np.add.at(by_person, self.person, tally.sum(axis=1))
         return ~np.any([np.zeros(len(by_person), bool), *self.test.exclusions(by_person).values()], axis=0)
+
+    def screened(self, tally: np.ndarray) -> Strata:
+        """The strata of the participants whom the screening keeps."""
+        alternatives = np.empty(len(tally), int)
+        for task in self.tasks:
+            alternatives[task.strata] = task.alternatives
+        return Strata.from_tally(self.test, tally, alternatives)[self.passes(tally)[self.person]]
 
     def as_model(self, tally: np.ndarray) -> Model:
         """The user's hierarchical model of a tally, written as old-new ratings on the collapsed scale."""
         roles, levels = self.model.data.roles, len(self.test.error_names)
         test = replace(self.test, scale=(1, 2 * levels), levels=2 * levels, error_levels=None, reverse=False, target="")
-        errors = pd.DataFrame(test.write(np.arange(2 * levels), np.zeros(2 * levels)))
-        hits = errors.iloc[[0, -1]].assign(**{test.rating: 2 * levels})
+        responses = pd.DataFrame(test.write(np.arange(2 * levels + 2), np.zeros(2 * levels + 2)))
         design = self.model.table.take(self.first_row).to_frame([c for c in roles.columns if c != roles.count])
-        frame = design.reindex(range(len(tally))).merge(pd.concat([errors, hits]), how="cross")
+        frame = design.reindex(range(len(tally))).merge(responses, how="cross")
         count = roles.count or "simulated count"
-        frame[count] = tally[:, :-1].ravel()
+        frame[count] = tally.sum(axis=1)[:, :-1].ravel()
         return Model.restore(read_table(frame), replace(self.model.spec, family=test, count=count), (), ())

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesmeta.errors import InputError
-from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.evidence.odds_ratios import OddsRatios
-from bayesmeta.evidence.rival_studies import TRUTHS, RivalStudies
+from bayesmeta.errors import InputError, joined
+from bayesmeta.evidence.critical_test import LOG_BF, conditional_evidence
+from bayesmeta.evidence.rival_studies import TWO_HT, RivalStudies
+from bayesmeta.evidence.weighing import Weighing
 from bayesmeta.families.critical_test import ConfidenceTest
-from bayesmeta.families.strength import has_label
+from bayesmeta.families.strength import FORMS, has_label
 from bayesmeta.inference.progress import progress_bar
 from bayesmeta.inference.sampling import checked_seed
 from bayesmeta.results.finding import Finding
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from bayesmeta.model import Model
     from bayesmeta.results.fit import Fit
 
-LOG_BF = "log_bf_2ht_over_sdt"
 _EQUATION_4 = ("log_bf_equation_4", "log_bf_equation_4_mcse", "equation_4_bound", "equation_4_reliable")
+TRUTHS = ("sdt", TWO_HT)
 _FEWEST = 20
 _PLACES = {
     "sdt": "is typical of SDT and not of 2HT",
@@ -36,7 +36,7 @@ def _check(model: "Model", replicates: int, equation_4: int) -> None:
         raise InputError(f"replicates must be a whole number from {_FEWEST} up, not {replicates!r}.")
     if not isinstance(equation_4, Integral) or not 0 <= equation_4 <= replicates:
         raise InputError(f"equation_4 is a number of replicates from 0 to {replicates}, not {equation_4!r}.")
-    if not (model.data.row_observation >= 0).any():
+    if not model.data.has_table:
         raise InputError("This model's responses come from no table. Build it from one that has all the trials.")
     if equation_4 and (model.data.roles.covariates or model.data.roles.items):
         raise InputError("The simulated studies have no covariates or items for Equation 4 to fit. Set equation_4=0.")
@@ -50,18 +50,13 @@ def _new_items(test: ConfidenceTest, model: "Model", label: str | None) -> np.nd
 
 
 def _replicate(studies: RivalStudies, truth: str, rng: np.random.Generator, sample: bool) -> dict[str, Any]:
-    """One simulated study, screened and tested."""
+    """One study simulated from 2HT or from a form of SDT, screened and tested."""
     test, tally, seed = studies.test, studies.simulate(truth, rng), int(rng.integers(2**31))
-    kept = studies.passes(tally)
-    errors = test.errors(tally[kept[studies.person]])
-    ratios = OddsRatios.of(errors)
-    row = {
-        "truth": truth,
-        LOG_BF: ratios.log_bf(test.effect_scale),
-        "verdict": ratios.verdict(test.effect_scale),
-        "participants": int(kept.sum()),
-    }
-    if sample and errors.any():
+    weighing = Weighing(test, studies.screened(tally))
+    people = int(studies.passes(tally).sum())
+    row: dict[str, Any] = {"truth": TWO_HT, "form": ""} if truth == TWO_HT else {"truth": "sdt", "form": truth}
+    row |= {LOG_BF: weighing.log_bf(), "verdict": weighing.verdict(), "participants": people}
+    if sample and weighing.strata.errors.any():
         values = studies.as_model(tally).fit(seed, progress=False).evidence().values
         row |= {name: values[name] for name in _EQUATION_4 if name in values}
     return row
@@ -77,7 +72,7 @@ def _summarise(studies: RivalStudies, truth: str, own: pd.DataFrame, observed: f
         "share_below_observed": (own[LOG_BF] < observed).mean(),
         **{f"says_{verdict}": (own["verdict"] == verdict).mean() for verdict in TRUTHS},
         "participants": own["participants"].mean(),
-        "g2": studies.g2(truth),
+        "g2": min(studies.g2(form or truth) for form in set(own["form"])),
     }
     return row | ({"median_equation_4": own[_EQUATION_4[0]].median()} if _EQUATION_4[0] in own else {})
 
@@ -105,7 +100,7 @@ def robustness(
     *,
     replicates: int = 200,
     equation_4: int = 0,
-    distribution: str = "gaussian",
+    distribution: str | None = None,
     variance: str | None = None,
     new: str | None = None,
     seed: int | None = None,
@@ -119,7 +114,8 @@ def robustness(
     equation_4
         How many of them also get the hierarchical fit and Equation 4.
     distribution, variance
-        SDT's evidence, as for `SDT`. In 2AFC the variances are always equal.
+        SDT's evidence, as for `SDT`. By default its replicates take the test's forms in turn. In 2AFC
+        the variances are always equal.
     new
         The label of new items. By default it is "new", if there are any.
     seed
@@ -128,18 +124,20 @@ def robustness(
     model, seed = fit.model, checked_seed(fit.seed if seed is None else seed)
     _check(model, replicates, equation_4)
     rows: list[dict[str, Any]] = []
+    forms = [distribution] if distribution else test.forms
     with progress_bar(fit.progress) as report:
-        studies = RivalStudies(test, model, _new_items(test, model, new), distribution, variance)
+        studies = RivalStudies(test, model, _new_items(test, model, new), forms, variance)
         for truth, rng in zip(TRUTHS, np.random.default_rng(seed).spawn(2), strict=True):
             for index in range(replicates):
                 report(f"Simulating {truth.upper()}", len(rows), 2 * replicates)
-                rows.append(_replicate(studies, truth, rng, sample=index < equation_4))
+                own = truth if truth == TWO_HT else forms[index % len(forms)]
+                rows.append(_replicate(studies, own, rng, sample=index < equation_4))
 
     table, observed = pd.DataFrame(rows), conditional_evidence(test, model.data).log_bf_2ht_over_sdt
     summary = pd.DataFrame([_summarise(studies, truth, table[table["truth"] == truth], observed) for truth in TRUTHS])
     verdict, sentence = _conclusion(summary, observed)
     sentence += f" Each was fitted to all {studies.person.max() + 1} participants and simulated {replicates} times."
-    sentence += f" SDT's evidence was {distribution}."
+    sentence += f" SDT's evidence was {joined(FORMS[form] for form in forms)}{', in turn' * (len(forms) > 1)}."
     if studies.without_new:
         sentence += (
             f" {studies.without_new} of {len(studies.person)} fits rest on weak and strong items alone."

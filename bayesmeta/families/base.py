@@ -13,6 +13,7 @@ from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
+from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.numerics.walls import NO_WALLS, Walls
 from bayesmeta.options import check_names, normalise, options_of
 
@@ -23,10 +24,14 @@ if TYPE_CHECKING:
 
 
 class Responses(NamedTuple):
-    """Each row's category, -1 where missing; and its rating on 0-1, where ratings are continuous."""
+    """Each row's category, -1 where missing; and its rating on 0-1, where ratings are continuous.
+
+    `detail` is a number that the likelihood does not see, kept by row for the family's own descriptions and tests.
+    """
 
     category: np.ndarray
     value: np.ndarray | None = None
+    detail: np.ndarray | None = None
 
 
 class Roc(NamedTuple):
@@ -94,6 +99,18 @@ class Family(ABC):
         """
         return None
 
+    def coded_values(self, value: np.ndarray, person: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        """Continuous ratings as the kernel takes them, if that depends on each participant's other ratings."""
+        return value
+
+    def recorded(self, drawn: Observations, like: Observations | None, rng: np.random.Generator) -> Observations:
+        """What `simulate` drew, as it would be written down: in each unit as in `like`, or else as the options say."""
+        return drawn
+
+    def steps(self, value: np.ndarray) -> np.ndarray:
+        """The step, in the scale's units, that each continuous rating was rounded to; 0 if it is exact."""
+        return np.zeros(len(value))
+
     @property
     def constants(self) -> np.ndarray:
         """Numbers that the kernel needs."""
@@ -111,13 +128,20 @@ class Family(ABC):
 
     @property
     def unmodelled(self) -> tuple[str, ...]:
-        """Responses that are counted but not fitted. `read` numbers them after the categories."""
+        """Responses that are counted but not fitted. `read` numbers them after the categories.
+
+        The last is for trials that the model says nothing of, and `write` takes the others too.
+        """
         return ()
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on how the data are read, for printouts."""
         return ()
+
+    def notes_on(self, data: "Dataset") -> list[str]:
+        """Sentences on what was found in these data."""
+        return []
 
     @property
     def model_file(self) -> tuple[str, tuple[str, ...]] | None:
@@ -175,10 +199,6 @@ class Family(ABC):
         """Descriptive tables, by name."""
         return {}
 
-    def verdict(self, data: "Dataset") -> "Finding | None":
-        """As much of `evidence` as needs no sampling."""
-        return None
-
     def evidence(self, fit: "Fit") -> "Finding | None":
         """The answer to the question that the family exists to ask, if it has one."""
         return None
@@ -230,7 +250,8 @@ class Family(ABC):
 
     def binned(self, data: Observations) -> np.ndarray:
         """Each observation's column in such a table."""
-        return data.category * self.bins + np.minimum((data.value * self.bins + 1e-9).astype(int), self.bins - 1)
+        within = (rating_of(data.value) * self.bins + 1e-9).astype(int)
+        return data.category * self.bins + np.minimum(within, self.bins - 1)
 
     def spans(self) -> Iterator[tuple[Parameter, slice]]:
         """Each parameter with the place of its elements in t."""
@@ -277,7 +298,7 @@ class Family(ABC):
         rows = np.repeat(np.arange(len(data.trials)), data.trials.astype(int))
         rows = rng.permutation(rows)
         rows = rows[np.argsort(data.unit[rows], kind="stable")]
-        responses = self.write(data.category[rows], data.value[rows])
+        responses = self.write(data.category[rows], rating_of(data.value[rows]))
         return units.iloc[data.unit[rows]].reset_index(drop=True).assign(**responses)
 
 

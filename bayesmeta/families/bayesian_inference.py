@@ -1,18 +1,26 @@
 """What the recall and recognition forms of the Bayesian inference model (Hu et al., 2021) share."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayesmeta.data.rounding import Grids
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import CORRELATION, PROBIT, Parameter
 from bayesmeta.families.rated import Rated
 from bayesmeta.numerics.confidence import WEIGHT_LIMIT
 from bayesmeta.numerics.kernel import Observations, gather
 from bayesmeta.numerics.reports import NOISE
+from bayesmeta.numerics.rounding import grid_of
 from bayesmeta.numerics.walls import Walls
 from bayesmeta.options import option
+
+if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
 
 # The authors' bounds for maximum likelihood.
 PROPORTION = (0.01, 0.99)
@@ -41,10 +49,44 @@ class BayesianInference(Rated):
     m_conf_of: ClassVar[tuple[int, ...]]
 
     censored: bool = option(True, "flag", "whether ratings at the scale's ends get the probability of going beyond")
+    step: float | None = option(
+        None, "number", "the step that ratings are rounded to (default: each participant's own, if any); 0 for exact"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        span = abs(self.extremes[1] - self.extremes[0])
+        if self.step and not 1e-4 * span <= self.step <= span:
+            raise InputError(f"step (--step) is 0, or from {1e-4 * span:g} to {span:g} on this scale; not {self.step}.")
+        if self.step and not self.censored:
+            raise InputError("censored=False is the paper's density of exact ratings, so it takes no step. Drop one.")
+
+    def bind(self, table: Table, study: str | None) -> Self:
+        bound = super().bind(table, study)
+        if self.step and not bound.is_continuous:
+            raise InputError(
+                f"step (--step) is for continuous ratings, but these are fitted as {bound.n_levels} levels. "
+                "Leave it out, or set continuous (--continuous) in place of any levels."
+            )
+        return bound
+
+    @cached_property
+    def grids(self) -> Grids:
+        scale = self.declared.low, self.declared.high
+        return Grids.of(scale, *self.extremes, self.step if self.censored else 0)
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        """What `interval_of` takes."""
+        return np.append(float(self.censored), self.grids.constants)
+
+    @property
+    def criteria(self) -> np.ndarray:
+        return ndtri(np.arange(1, self.n_levels) / self.n_levels)
 
     @property
     def constants(self) -> np.ndarray:
-        return np.append(float(self.censored), ndtri(np.arange(1, self.n_levels) / self.n_levels))
+        return np.append(self.n_levels, self.rounding if self.is_continuous else self.criteria)
 
     @property
     def measure(self) -> str:
@@ -54,6 +96,36 @@ class BayesianInference(Rated):
     def notes(self) -> tuple[str, ...]:
         ends = "Ratings at the ends are censored." if self.censored else "Ratings at the ends are not censored."
         return (*super().notes, ends) if self.is_continuous else super().notes
+
+    def notes_on(self, data: "Dataset") -> list[str]:
+        seen = data.observations
+        return self.grids.notes(seen.value, data.person[seen.unit], seen.trials) if self.is_continuous else []
+
+    def coded_values(self, value: np.ndarray, person: np.ndarray, trials: np.ndarray) -> np.ndarray:
+        coded = self.grids.coded(value, person, trials)
+        inner = trials * (value > 0) * (value < 1)
+        if self.step and (off := inner @ (grid_of(coded) != self.grids.declared)) > inner.sum() / 2:
+            raise InputError(
+                f"Column {self.confidence!r}: {off:,.0f} of {trials.sum():,.0f} ratings are off the grid of step "
+                f"{self.step:g}. Leave out step (--step), so that each participant's own is found."
+            )
+        return coded
+
+    def steps(self, value: np.ndarray) -> np.ndarray:
+        return self.grids.stated[grid_of(value)]
+
+    def recorded(self, drawn: Observations, like: Observations | None, rng: np.random.Generator) -> Observations:
+        """Each trial is rounded as a random one of its unit's real trials was."""
+        if not self.is_continuous or not (self.step if like is None else grid_of(like.value).any()):
+            return drawn
+        rows = np.repeat(np.arange(len(drawn.trials)), drawn.trials.astype(int))
+        unit, grid = drawn.unit[rows], self.grids.declared or 0
+        if like is not None:
+            reached = np.append(0, like.trials.cumsum())
+            picked = rng.uniform(reached[like.start[unit]], reached[like.start[unit + 1]])
+            grid = grid_of(like.value)[np.searchsorted(reached, picked, "right") - 1]
+        value = self.grids.rounded(drawn.value[rows], grid)
+        return gather(len(drawn.start) - 1, unit, drawn.category[rows], value, np.ones(len(rows)))[0]
 
     def walls(self, data: Observations) -> Walls:
         """Someone who uses one level, or two neighbours, may have any small p_exp. As it nears zero, their m_conf
@@ -69,7 +141,7 @@ class BayesianInference(Rated):
         span = np.where((highest - lowest <= 1).all(axis=1, keepdims=True), highest - lowest, -1)
         kinds = [(span == 0) & (highest < self.n_levels - 1), span == 1, (span == 0) & (lowest > 0)]
         unit, element, kind = np.nonzero(np.stack(kinds, axis=-1))
-        position = self.constants[lowest[unit, element] + (kind < 2)]
+        position = self.criteria[lowest[unit, element] - (kind == 2)]
         return Walls(unit, element, np.zeros_like(unit), position, kind - 1.0)
 
     def reported(

@@ -95,14 +95,15 @@ class ConfidenceTest(WeakAndStrong, RecognitionRatings):
         side = self.side(table)
         self._check_tasks(table, study, ~np.isnan(side))
         level, points = self.rated(table, study)
-        return Responses(self.coded(table, self.error_level(level, side == 0, points), level < 0))
+        category = self.coded(table, self.error_level(level, side == 0, points), level < 0)
+        return Responses(category, detail=np.nan_to_num(4 * side - 2, nan=1))
 
     def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
         if len(self.scales) > 1:
             raise InputError("Simulated ratings can be written on one scale only, not on one per study.")
-        (scale,), levels = self.scales.values(), len(self.error_names)
-        level = category % levels + self.points(scale) // 2 - levels
-        columns = {self.strength: self.written_strength(category), self.rating: self.written_rating(level, scale)}
+        (scale,), (strength, error) = self.scales.values(), self.decoded(category)
+        level = np.where(error < 0, self.points(scale) - 1, error + self.points(scale) // 2 - len(self.error_names))
+        columns = {self.strength: strength, self.rating: self.written_rating(level, scale)}
         return columns | ({self.target: self.right or "right"} if self.target else {})
 
     def robustness(self, fit: "Fit", **options: Any) -> "Finding":

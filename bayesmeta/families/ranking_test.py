@@ -5,15 +5,35 @@ c2 is the probability that the old item is ranked second, given that it is not r
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy.special import comb
 
 from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError, joined
 from bayesmeta.families.base import Responses
 from bayesmeta.families.strength import WeakAndStrong
 from bayesmeta.options import option
+
+if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
+
+_MOST_ALTERNATIVES = 50
+
+
+def among_lures(chance: np.ndarray, alternatives: int) -> np.ndarray:
+    """p[..., k] that k of a trial's new items do something that each does with this chance."""
+    k, chance = np.arange(alternatives), chance[..., None]
+    return comb(k[-1], k) * chance**k * (1 - chance) ** k[::-1]
+
+
+def guessed_ranks(detect_new: np.ndarray, alternatives: int) -> np.ndarray:
+    """p[..., rank] under 2HT of an undetected old item, which takes any place among the undetected new ones."""
+    each = among_lures(1 - detect_new, alternatives) / np.arange(1, alternatives + 1)
+    return np.cumsum(each[..., ::-1], axis=-1)[..., ::-1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +43,12 @@ class RankTest(WeakAndStrong):
     if_reversed = "the ranks run the other way (number them from 1, for the first choice)"
 
     rank: str = option("rank", "column", "the column of the old item's rank, where 1 is judged most likely old")
+    alternatives: int | None = option(None, "integer", "the items ranked on a trial (default: each study's last rank)")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.alternatives is not None and not 3 <= self.alternatives <= _MOST_ALTERNATIVES:
+            raise InputError(f"alternatives must be from 3 to {_MOST_ALTERNATIVES}, not {self.alternatives}.")
 
     @property
     def error_names(self) -> list[str]:
@@ -34,11 +60,29 @@ class RankTest(WeakAndStrong):
     def profile(self, weak: np.ndarray, strong: np.ndarray) -> dict[str, np.ndarray]:
         return {"c2_weak": 1 - weak[:, 0], "c2_strong": 1 - strong[:, 0]}
 
+    def _alternatives(self, table: Table, study: str | None) -> np.ndarray:
+        """The number of items on each row's trial."""
+        rank, most = table.numbers(self.rank), self.alternatives or _MOST_ALTERNATIVES
+        problem = f"some ranks are not whole numbers from 1 to {most}"
+        remedy = "Number the ranks from 1, for the first choice, and leave a missing one empty."
+        table.reject((rank < 1) | (rank > most) | (rank % 1 > 0), self.rank, problem, remedy)
+        studies = table.labels(study).codes if study else np.zeros(len(table))
+        return np.fmax(pd.Series(rank).groupby(studies).transform("max").to_numpy(), self.alternatives or 3)
+
+    def bind(self, table: Table, study: str | None) -> Self:
+        found = np.unique(self._alternatives(table, study))
+        return replace(self, alternatives=int(found[0])) if len(found) == 1 else self
+
+    def notes_on(self, data: "Dataset") -> list[str]:
+        assert data.row_detail is not None
+        sizes = joined(np.unique(data.row_detail[data.row_unit >= 0]).astype(int), "or")
+        return [f"Each trial ranks {sizes} items."]
+
     def read(self, table: Table, study: str | None) -> Responses:
-        rank = table.numbers(self.rank)
-        problem = "some ranks are not whole numbers from 1 up"
-        table.reject((rank < 1) | (rank % 1 > 0), self.rank, problem, "Number the ranks from 1, for the first choice.")
-        return Responses(self.coded(table, np.select([rank > 2, rank == 2], [0, 1], -1), np.isnan(rank)))
+        rank, alternatives = table.numbers(self.rank), self._alternatives(table, study)
+        category = self.coded(table, np.select([rank > 2, rank == 2], [0, 1], -1), np.isnan(rank))
+        return Responses(category, detail=alternatives)
 
     def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
-        return {self.strength: self.written_strength(category), self.rank: 3 - category % 2}
+        strength, error = self.decoded(category)
+        return {self.strength: strength, self.rank: np.where(error < 0, 1, 3 - error)}

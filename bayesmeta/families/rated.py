@@ -1,5 +1,6 @@
 """What the families with a confidence rating share: the scale, and the check that it runs the right way."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -11,6 +12,7 @@ from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Category, Family, Responses, Roc
 from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import option
 
 if TYPE_CHECKING:
@@ -21,6 +23,11 @@ def declared_scale(scale: object, levels: int | None = None) -> Scale:
     if not isinstance(scale, tuple) or len(scale) != 2:
         raise InputError("Declare the lowest and highest possible rating, as in scale=(0, 100) or --scale 0 100.")
     return Scale(*scale, levels)
+
+
+def tidy(rating: np.ndarray) -> np.ndarray:
+    """Without the last digits' error, so that a rating of 30 is not written as 30.000000000000004."""
+    return np.round(rating, 9)
 
 
 def clearly_negative(values: np.ndarray) -> bool:
@@ -104,23 +111,36 @@ class Rated(Family):
         return (f"Ratings are discrete: {self.n_levels} {'equal bins' if self.levels else 'levels'} from {span}.",)
 
     def coded(self, outcome: np.ndarray, ratings: Ratings, reverse: bool) -> Responses:
-        """Join each row's outcome, NaN where missing, with its rating."""
+        """Join each row's outcome, NaN where missing, with its rating. The detail is its confidence before binning."""
         level = self.n_levels - 1 - ratings.level if reverse else ratings.level
         category = np.nan_to_num(outcome).astype(int) * self.n_levels + (0 if self.is_continuous else level)
         category[np.isnan(outcome) | (ratings.level < 0)] = -1
         value = 1 - ratings.unit if reverse else ratings.unit
-        return Responses(category, value if self.is_continuous else None)
+        return Responses(category, value if self.is_continuous else None, value)
 
     def unit_confidence(self, category: np.ndarray, value: np.ndarray) -> np.ndarray:
         """Confidence on 0-1. A bin stands at its middle."""
         if self.is_continuous:
-            return value
+            return rating_of(value)
         level = category % self.n_levels
         return (level + 0.5) / self.n_levels if self.levels else level / (self.n_levels - 1)
 
     def on_scale(self, unit: np.ndarray) -> np.ndarray:
         """Confidence on 0-1 in the scale's own units, higher being surer."""
         return self.declared.low + (self.declared.high - self.declared.low) * unit
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """The ratings that stand for a confidence of 0 and of 1."""
+        return (self.declared.high, self.declared.low) if self.reverse else (self.declared.low, self.declared.high)
+
+    def as_given(self, unit: np.ndarray) -> Self:
+        """This family without bins, for the confidences on 0-1 that were read."""
+        plain = copy.copy(self)
+        on_points = self.points > 1 and np.allclose(unit * (self.points - 1), np.round(unit * (self.points - 1)))
+        object.__setattr__(plain, "levels", None)
+        object.__setattr__(plain, "continuous", self.is_continuous or not on_points)
+        return plain
 
     @property
     def is_whole(self) -> bool:
@@ -134,7 +154,7 @@ class Rated(Family):
     def written_confidence(self, category: np.ndarray, value: np.ndarray) -> np.ndarray:
         unit = self.unit_confidence(category, value)
         rating = self.on_scale(self.writable(1 - unit if self.reverse else unit))
-        return np.round(rating).astype(int) if self.is_whole else rating
+        return np.round(rating).astype(int) if self.is_whole else tidy(rating)
 
     @property
     def reversal(self) -> str:

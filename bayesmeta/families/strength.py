@@ -16,12 +16,12 @@ import pandas as pd
 from scipy.special import xlogy
 
 from bayesmeta.data.table import Table
-from bayesmeta.errors import InputError, listed
+from bayesmeta.errors import InputError, joined, listed
 from bayesmeta.families.base import Category, Family
 from bayesmeta.families.parameters import PROBIT, Parameter
 from bayesmeta.families.rated import clearly_negative
 from bayesmeta.numerics.tree import tree_kernel
-from bayesmeta.options import option
+from bayesmeta.options import check_names, option
 from bayesmeta.trees.branches import Branches
 from bayesmeta.trees.likelihood import program
 
@@ -34,6 +34,8 @@ CITATION = (
     "Kellen, D., & Klauer, K. C. (2015). Signal detection and threshold modeling of confidence-rating ROCs: "
     "A critical test with minimal assumptions. Psychological Review, 122(3), 542-557."
 )
+#: The forms of SDT, by their evidence, as options and as sentences name them.
+FORMS = {"gaussian": "Gaussian", "logistic": "logistic", "gumbel": "Gumbel"}
 # The one-sided 5% point of the likelihood-ratio test.
 _CRITICAL_G2 = 2.71
 
@@ -67,6 +69,8 @@ def _branches(levels: int) -> Branches:
 
 @dataclass(frozen=True, kw_only=True)
 class WeakAndStrong(Family):
+    """A row's detail is the number of items on its trial, negated if the target was on the left."""
+
     citation = CITATION
     kernel = tree_kernel
     pools_studies = True
@@ -78,12 +82,23 @@ class WeakAndStrong(Family):
     strong: str = option("strong", "text", "the label of strong items")
     screen: bool = option(True, "flag", "whether to fit only those with a strength effect and a strong-item error")
     epsilon: float = option(0.995, "number", "the delta above which Equation 4 credits two-high-threshold theory")
-    effect_scale: float = option(0.4, "number", "the prior SD of the log odds ratio behind the verdict")
+    against: tuple[str, ...] = option(
+        (), "names", "the forms of SDT to weigh: gaussian, logistic, gumbel (default: all)"
+    )
+    effect_scale: float | None = option(None, "number", "the SD of a fixed prior on the log odds ratio, in their place")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (0 < self.epsilon < 1 and 0.01 <= self.effect_scale <= 2):
+        if not (0 < self.epsilon < 1 and (self.effect_scale is None or 0.01 <= self.effect_scale <= 2)):
             raise InputError("epsilon must lie between 0 and 1, and effect_scale between 0.01 and 2.")
+        object.__setattr__(self, "against", tuple(str(form).casefold() for form in self.against))
+        check_names(self.against, FORMS, "form of SDT", "against")
+        if self.against and self.effect_scale:
+            raise InputError("effect_scale is a fixed prior in place of the forms that against names. Give only one.")
+
+    @property
+    def forms(self) -> list[str]:
+        return [form for form in FORMS if form in (self.against or FORMS)]
 
     @property
     @abstractmethod
@@ -143,8 +158,11 @@ class WeakAndStrong(Family):
         category = self.category_of(*self.studied(table), error)
         return np.where(missing | (table.labels(self.strength).codes < 0), -1, category)
 
-    def written_strength(self, category: np.ndarray) -> np.ndarray:
-        return np.where(category < len(self.error_names), str(self.weak), str(self.strong))
+    def decoded(self, category: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The labels of strength and the levels of error, -1 for none, that these categories of studied items have."""
+        strong, level = np.divmod(category, len(self.error_names))
+        strong, level = np.where(strong < 2, strong, level), np.where(strong < 2, level, -1)
+        return np.where(strong, str(self.strong), str(self.weak)), level
 
     def errors(self, tally: np.ndarray) -> np.ndarray:
         """errors[row, weak or strong, level]."""
@@ -183,16 +201,17 @@ class WeakAndStrong(Family):
 
     @property
     def method(self) -> str:
+        rival = (
+            f"those that SDT predicts for each participant with {joined(FORMS[form] for form in self.forms)} evidence, "
+            "times a common multiple with a gamma prior of shape 3 and mean 1. We required a Bayes factor of 3 for "
+            "SDT averaged over these forms, or for 2HT over each of them."
+        )
+        if self.effect_scale:
+            rival = f"a negative one (SDT), under the negative half of a normal(0, {self.effect_scale:g}) prior."
         return (
             "The verdict rests on each participant's tables of errors by strength, given their margins. Its Bayes "
-            "factor compares a log odds ratio of zero at every level (2HT) with a negative one (SDT), under the "
-            f"negative half of a normal(0, {self.effect_scale:g}) prior."
+            f"factor compares log odds ratios of zero at every level (2HT) with {rival}"
         )
-
-    def verdict(self, data: "Dataset") -> "Finding":
-        from bayesmeta.evidence.critical_test import conditional_evidence
-
-        return conditional_evidence(self, data)
 
     def evidence(self, fit: "Fit") -> "Finding":
         from bayesmeta.evidence.critical_test import critical_evidence

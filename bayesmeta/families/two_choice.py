@@ -10,7 +10,7 @@ from bayesmeta.data.scale import Ratings
 from bayesmeta.data.table import Table
 from bayesmeta.families.base import Category, Responses, Roc, to_counts
 from bayesmeta.families.parameters import IDENTITY, Parameter
-from bayesmeta.families.rated import Rated, clearly_negative
+from bayesmeta.families.rated import Rated, clearly_negative, tidy
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import option
 
@@ -61,7 +61,13 @@ class TwoChoice(Rated):
         # The middle itself stands for neither response.
         distance = self.on_scale(np.maximum(self.writable(unit), 1e-6))
         rating = middle + np.where((said == 1) != self.reverse, distance, -distance)
-        return {self.stimulus: names[shown], self.confidence: np.round(rating).astype(int) if self.is_whole else rating}
+        written = np.round(rating).astype(int) if self.is_whole else tidy(rating)
+        return {self.stimulus: names[shown], self.confidence: written}
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        low, high = self.declared.low, self.declared.high
+        return ((low + high) / 2, high) if self.bipolar else super().extremes
 
     def on_scale(self, unit: np.ndarray) -> np.ndarray:
         """On a bipolar scale, confidence is the distance from the middle."""

@@ -1,7 +1,7 @@
 """Draws of everything that the hierarchy leaves unknown."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -46,6 +46,11 @@ class Draws:
         rows, columns = design.covariance.pairs
         return cls(coefficient, sd, correlation[:, rows, columns], item_sd, item_effect, deviation)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Draws"]) -> "Draws":
+        """Flattened draws, end to end."""
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
     def _map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Draws":
         return Draws(*(change(getattr(self, field.name)) for field in fields(self)))
 
@@ -62,6 +67,9 @@ class Draws:
         if len(index) == chains * length:
             return self._map(lambda values: values.reshape(len(index), *values.shape[2:]))
         return self._map(lambda values: values[index // length, index % length])
+
+    def without_people(self) -> "Draws":
+        return replace(self, deviation=self.deviation[..., :0, :])
 
     @property
     def effects(self) -> np.ndarray:

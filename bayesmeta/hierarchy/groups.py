@@ -42,6 +42,18 @@ class Groups:
         """A mask of the rows that are not those of a single study."""
         return self.rows["index"].to_numpy() < len(self._design.coding.combinations(self._design.factors))
 
+    def free_contrasts(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """By quantity, a mask of the rows of weights[row, cell] that the model leaves to the data.
+
+        A contrast that is zero on the link scale is not, although a curved link gives it a natural value. A derived
+        quantity's is, if that of an element behind it is.
+        """
+        design, size = self._design, len(self._family.elements)
+        free = np.abs(np.tensordot(weights, design.cell_rows, 1)).max(axis=-1) > 1e-9
+        t = np.random.default_rng(0).normal(0, 0.5, size)
+        moved = self._family.natural(t + np.vstack([np.zeros(size), 0.1 * np.eye(size)]))
+        return {name: free[:, ~np.isclose(own[1:], own[0], 1e-12, 0)].any(axis=1) for name, own in moved.items()}
+
     def select(self, in_cells: dict[str, np.ndarray]) -> np.ndarray:
         """values[..., row]."""
         return np.stack([in_cells[name][..., i] for name, _, i in self.rows.itertuples(index=False)], axis=-1)
@@ -49,9 +61,17 @@ class Groups:
     def values(self, coefficient: np.ndarray) -> np.ndarray:
         return self.select(self.in_cells(coefficient))
 
-    def monitored(self, draws: Draws) -> np.ndarray:
-        """Everything that must converge: group values, coefficients and SDs."""
-        return np.concatenate([self.values(draws.coefficient), draws.coefficient, draws.sd, draws.item_sd], axis=-1)
+    @cached_property
+    def _monitored_names(self) -> list[str]:
+        coords = self._design.coords
+        names = [f"{name}[{cell}]" if cell else name for name, cell, _ in self.rows.itertuples(index=False)]
+        kinds = {"term": "coefficient", "trait": "SD of", "item_group": "SD of", "pair": "correlation"}
+        return names + [f"the {kind} {label}" for axis, kind in kinds.items() for label in coords[axis]]
+
+    def monitored(self, draws: Draws) -> tuple[list[str], np.ndarray]:
+        """Names and values[..., quantity] of all that must converge: group values, coefficients, SDs, correlations."""
+        parts = [self.values(draws.coefficient), draws.coefficient, draws.sd, draws.item_sd, draws.correlation]
+        return self._monitored_names, np.concatenate(parts, axis=-1)
 
     def population_means(self, draws: Draws) -> np.ndarray:
         """values[chain, draw, row], averaged over the population of participants at fixed quasi-random points."""

@@ -16,6 +16,7 @@ from bayesmeta.data.dataset import Dataset
 from bayesmeta.families.base import Family, to_counts
 from bayesmeta.numerics.jit import CACHE, inline
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate
+from bayesmeta.numerics.rounding import grid_of, rating_of, with_grid
 
 
 class LogLikelihood(Op):
@@ -79,33 +80,37 @@ def observe(family: Family, data: Dataset, t: Any) -> None:
     """Add `responses` to the current model.
 
     It holds counts by unit and category. Where ratings are continuous it holds each trial's category and
-    rating on 0-1, sorted by unit, category and rating.
+    rating on 0-1, sorted by unit, category, grid and rating; and its grid, if any rating is rounded.
     """
     op, trials = LogLikelihood(family.kernel), data.trials_by_tree(family.tree_of)
     units, categories = len(trials), len(family.categories)
+    parts = ["category", "rating", "grid"][: 2 + bool(grid_of(data.observations.value).any())]
 
     def as_array(seen: Observations) -> np.ndarray:
         if not family.is_continuous:
             return to_counts(seen, categories)
-        return np.repeat(np.column_stack([seen.category, seen.value]), seen.trials.astype(int), axis=0)
+        columns = [seen.category, rating_of(seen.value), grid_of(seen.value)][: len(parts)]
+        return np.repeat(np.column_stack(columns), seen.trials.astype(int), axis=0)
 
     def logp(value: Any, t: Any) -> Any:
         if family.is_continuous:
             start = np.append(0, trials.sum(axis=1).cumsum())
-            return op(t, family.constants, start, value[:, 0], value[:, 1], np.ones(start[-1]))[0].sum()
+            coded = with_grid(value[:, 1], value[:, 2] if "grid" in parts else 0)
+            return op(t, family.constants, start, value[:, 0], coded, np.ones(start[-1]))[0].sum()
         start, category = np.arange(units + 1) * categories, np.tile(np.arange(categories), units)
         return op(t, family.constants, start, category, np.zeros(len(category)), value.ravel())[0].sum()
 
     def random(t: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
         t = np.broadcast_to(t, (*(t.shape[:-2] if size is None else size), *t.shape[-2:]))
-        drawn = np.array([as_array(family.simulate(own, trials, rng)) for own in t.reshape(-1, *t.shape[-2:])])
+        exact = (family.simulate(own, trials, rng) for own in t.reshape(-1, *t.shape[-2:]))
+        drawn = np.array([as_array(family.recorded(own, data.observations, rng)) for own in exact])
         return drawn.reshape(*t.shape[:-2], *drawn.shape[1:])
 
     observed, model = as_array(data.observations), pm.modelcontext(None)
     dims = ("trial", "part") if family.is_continuous else ("unit", "category")
     labels = {
         "trial": range(len(observed)),
-        "part": ["category", "rating"],
+        "part": parts,
         "category": [c.label for c in family.categories],
     }
     model.add_coords({dim: labels[dim] for dim in dims if dim in labels})

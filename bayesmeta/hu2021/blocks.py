@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesmeta.data.files import read_table
 from bayesmeta.errors import InputError
+from bayesmeta.families.base import Family
 from bayesmeta.hu2021.trials import bim_family
 from bayesmeta.inference.maximum_likelihood import summarise_maxima
 from bayesmeta.model import Model
@@ -63,8 +64,8 @@ def fit_blocks(model: Model, blocks: int = 4, order: str | None = None) -> Findi
         estimates[names], data.units["block"].astype(int), data.person, data.grouped(model.data.roles.within)[0]
     )
 
-    def summary(table: pd.DataFrame) -> pd.DataFrame:
-        found = summarise_maxima(table).drop(columns=["ess_bulk", "r_hat"])
+    def summary(table: pd.DataFrame, family: Family | None = None) -> pd.DataFrame:
+        found = summarise_maxima(table, family).drop(columns=["ess_bulk", "r_hat"])
         return found[found["parameter"].isin(names)]
 
     trends = summary(slopes.assign(cell="", log_likelihood=0.0)).drop(columns="cell")
@@ -75,6 +76,6 @@ def fit_blocks(model: Model, blocks: int = 4, order: str | None = None) -> Findi
         f"{p_exp['upper']:+.3f}); belief updating would make it fall. "
         + (f"There is a drift in {', '.join(drifting)}." if drifting else "Mean confidence shows no clear drift.")
     )
-    tables = {"trends": trends, "blocks": summary(estimates), "participants": estimates}
+    tables = {"trends": trends, "blocks": summary(estimates, model.family), "participants": estimates}
     verdict = "updating" if p_exp["upper"] < 0 else "not detected"
     return Finding("Belief updating", verdict, sentence, {"p_exp_slope": p_exp["mean"]}, tables)

@@ -15,7 +15,9 @@ from bayesmeta.families.bayesian_inference import RHO, BayesianInference, slope_
 from bayesmeta.families.two_choice import TwoChoice
 from bayesmeta.inference.maximum_likelihood import maximum
 from bayesmeta.model import Model
-from bayesmeta.numerics.reports import NOISE
+from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.reports import log_report
+from bayesmeta.numerics.rounding import interval_of
 
 if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
@@ -36,7 +38,7 @@ def bim_family(model: Model) -> BayesianInference:
 def best_values(model: Model) -> np.ndarray:
     """t[unit, element] by maximum likelihood. Where rho is undetermined it is 0, so the outcome has no say."""
     found, is_rho = maximum(model.design, model.data), np.array(model.family.elements) == "rho"
-    return np.where(found.flat & is_rho, 0, found.t)
+    return np.where(found.undetermined["rho"][:, None] & is_rho, 0, found.t)
 
 
 def _given_outcome(family: BayesianInference, t: np.ndarray, outcome: int) -> tuple[np.ndarray, ...]:
@@ -50,15 +52,21 @@ def _given_outcome(family: BayesianInference, t: np.ndarray, outcome: int) -> tu
     return *slope_and_shift(value["p_exp"], value[f"m_conf_s{shown + 1}_r{said + 1}"]), mean, rho
 
 
+@jit
+def _fill_log_reports(value: float, rounding: np.ndarray, predicted: np.ndarray, log: np.ndarray) -> None:
+    low, high = interval_of(value, rounding)
+    for i in range(len(log)):
+        log[i] = log_report(low, high, predicted[i])[0]
+
+
 def _log_rating(family: BayesianInference, rating: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """log p[rating, draw, cell] up to a constant. A rating is a value on 0-1, or a level."""
+    """log p[rating, draw, cell] up to a constant. A rating is a coded value, or a level."""
     if not family.is_continuous:
         level = np.minimum(np.floor(predicted * family.n_levels), family.n_levels - 1)
         return np.where(level == rating[:, None, None], 0.0, -np.inf)
-    log = -0.5 * ((rating[:, None, None] - predicted) / NOISE) ** 2
-    if family.censored:
-        for row in np.flatnonzero((rating == 0) | (rating == 1)):
-            log[row] = log_ndtr(-np.abs(rating[row] - predicted) / NOISE)
+    log = np.empty((len(rating), *predicted.shape))
+    for row, value in enumerate(rating):
+        _fill_log_reports(value, family.rounding, predicted.ravel(), log[row].ravel())
     return log
 
 
@@ -66,7 +74,7 @@ def _summaries(family: BayesianInference, t: np.ndarray, outcome: int, rating: n
     """[rating, (mean, sd, lower, upper, mode)] for one outcome of one unit, mixed over t[draw, element]."""
     a, b, mean, rho = _given_outcome(family, t, outcome)
     steps = np.linspace(-1, 1, (_FINE if len(t) == 1 else _COARSE) + 1)
-    marks = (np.append(_U_REACH * steps, family.constants[1:]) - b) / a
+    marks = (np.append(_U_REACH * steps, family.criteria) - b) / a
     edges = np.sort(np.hstack([np.tile(_X_REACH * steps, (len(t), 1)), marks]))
     x, width = (edges[:, 1:] + edges[:, :-1]) / 2, np.maximum(np.diff(edges), 1e-300)
     latent, predicted = log_ndtr((mean + rho * x) / np.sqrt(1 - rho**2)) - x**2 / 2, ndtr(a * x + b)

@@ -1,4 +1,4 @@
-"""Rank-normalised split R-hat and bulk ESS (Vehtari et al., 2021), for many quantities at once.
+"""Rank-normalised split R-hat, bulk and tail ESS (Vehtari et al., 2021), for many quantities at once.
 
 They are ArviZ's, and tested against it. The sampler asks for them at every checkpoint, and importing ArviZ
 takes longer than most fits.
@@ -42,12 +42,31 @@ def effective_size(x: np.ndarray) -> np.ndarray:
     return chains * length / np.maximum(time, 1 / np.log10(chains * length))
 
 
+def _split(draws: np.ndarray) -> np.ndarray:
+    """draws[chain, draw, quantity] as [quantity, half of a chain, draw]."""
+    half = draws.shape[1] // 2
+    return np.ascontiguousarray(np.moveaxis(np.concatenate([draws[:, :half], draws[:, -half:]]), -1, 0))
+
+
 def ess_and_r_hat(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For draws[chain, draw, quantity]. Both are NaN where a quantity is constant or not finite."""
-    half = draws.shape[1] // 2
-    x = np.moveaxis(np.concatenate([draws[:, :half], draws[:, -half:]]), -1, 0)
+    x = _split(draws)
     with np.errstate(all="ignore"):
         bulk, tail = _scores(x), _scores(np.abs(x - np.median(x, axis=(1, 2), keepdims=True)))
         ess, r_hat = effective_size(bulk), np.maximum(_r_hat(bulk), _r_hat(tail))
         usable = np.isfinite(x).all(axis=(1, 2)) & (np.ptp(x, axis=(1, 2)) > 0)
     return np.where(usable, ess, np.nan), np.where(usable, r_hat, np.nan)
+
+
+def tail_ess(draws: np.ndarray) -> np.ndarray:
+    """The lesser ESS of the 5% and the 95% quantile, for draws[chain, draw, quantity]."""
+    x = _split(draws)
+    with np.errstate(all="ignore"):
+        low, high = np.quantile(x, [0.05, 0.95], axis=(1, 2), keepdims=True)
+        # A probability can round to exactly 1 in more than a twentieth of the draws, and then none lies above `high`.
+        return np.minimum(effective_size((x <= low) * 1.0), effective_size((x >= high) * 1.0))
+
+
+def energy_fraction(energy: np.ndarray) -> np.ndarray:
+    """Each chain's E-BFMI, from energy[chain, draw]."""
+    return (np.diff(energy) ** 2).mean(axis=1) / energy.var(axis=1, ddof=1)

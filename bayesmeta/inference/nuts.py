@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow
 
+from bayesmeta.inference.convergence import MOST_DEPTH
 from bayesmeta.numerics import callbacks
 from bayesmeta.numerics.posterior import Posterior
 
@@ -62,6 +63,7 @@ class Chains:
         )
         settings = library.PyNutsSettings.Diag(seed)
         settings.update({"num_tune": tune, "num_draws": draws, "num_chains": CHAINS, "target_accept": target_accept})
+        settings.update({"maxdepth": MOST_DEPTH})
         self._tune, self._size, self._ended = tune, size, False
         self._draws, self._progress = draws, []  # type: int, list[Any]
         quiet, store = library.ProgressType.none(), library.PyStorage.arrow()

@@ -5,51 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesmeta.errors import InputError, counted
+from bayesmeta.errors import InputError
 from bayesmeta.hierarchy.approximation import Approximation
 from bayesmeta.hierarchy.design import Design
 from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.inference.diagnostics import ess_and_r_hat
+from bayesmeta.inference.convergence import Convergence
 from bayesmeta.inference.nuts import CHAINS, Chains
 from bayesmeta.inference.progress import Report
 from bayesmeta.numerics.covariance import sd_coordinate
 
-LEAST_ESS, MOST_R_HAT = 400, 1.01
 # Tuning steps and target acceptance rate of each attempt.
 ATTEMPTS = ((200, 0.82), (300, 0.94), (500, 0.99), (600, 0.998), (800, 0.9997))
 # The most numbers that the chains may store, which holds a fit to about 3 GB.
 _MOST_VALUES = 130_000_000
 # A last attempt that has diverged cannot converge. It draws on, for steadier estimates, up to this many steps a chain.
 _STEPS_IN_VAIN = 100_000
-
-
-@dataclass(frozen=True)
-class Convergence:
-    """The worst diagnostics among the group values, coefficients and SDs."""
-
-    divergences: int
-    worst_ess: float
-    worst_r_hat: float
-
-    @classmethod
-    def of(cls, monitored: np.ndarray, diverging: np.ndarray) -> "Convergence":
-        ess, r_hat = ess_and_r_hat(monitored)
-        return cls(int(diverging.sum()), float(ess.min()), float(r_hat.max()))
-
-    @property
-    def mixed(self) -> bool:
-        return self.worst_ess >= LEAST_ESS and self.worst_r_hat <= MOST_R_HAT
-
-    @property
-    def converged(self) -> bool:
-        return self.mixed and self.divergences == 0
-
-    def __str__(self) -> str:
-        figures = f"worst R-hat {self.worst_r_hat:.3f}, worst ESS {self.worst_ess:.0f}, "
-        figures += counted(self.divergences, "divergence")
-        return (
-            f"Converged ({figures})." if self.converged else f"NOT CONVERGED ({figures}). Do not report these numbers."
-        )
 
 
 @dataclass(frozen=True)
@@ -102,7 +72,7 @@ def _starts(approximation: Approximation, sizes: list[int]) -> Callable[[int], n
 def sample(
     design: Design,
     approximation: Approximation,
-    monitor: Callable[[Draws], np.ndarray],
+    monitor: Callable[[Draws], tuple[list[str], np.ndarray]],
     seed: np.random.SeedSequence,
     budget: Budget,
     report: Report,
@@ -110,7 +80,10 @@ def sample(
     first_attempt: int = 0,
     deviations: bool = True,
 ) -> Sample:
-    """Draw until the monitored quantities have converged or the budget is spent."""
+    """Draw until the monitored quantities have converged or the budget is spent.
+
+    `monitor` gives their names, and their values[chain, draw, quantity].
+    """
     people = len(approximation.posterior.predictors.first_unit) - 1
     sizes = Draws.sizes(design, people)
     size, head, start = sum(sizes), sum(sizes[:-1]), _starts(approximation, sizes)
@@ -130,7 +103,7 @@ def sample(
                 if done < draws:
                     break
                 vectors, statistics = chains.first(draws, head)
-                found = Convergence.of(monitor(Draws.from_vectors(vectors, design, people)), statistics["diverging"])
+                found = Convergence.of(*monitor(Draws.from_vectors(vectors, design, people)), statistics)
                 if found.divergences and attempt < last:
                     break
                 futile = found.divergences and statistics["n_steps"].sum() > CHAINS * _STEPS_IN_VAIN

@@ -44,6 +44,9 @@ class Search:
         ]
         self.low, self.high, self.centre, self.spread = np.array(facts, float)[self.element].T.copy()
 
+    def t_at(self, x: np.ndarray) -> np.ndarray:
+        return self.by_unit(x, self.problems.held)
+
     def by_unit(self, values: np.ndarray, otherwise: np.ndarray | bool) -> np.ndarray:
         """values[problem, slot] as [unit, element]."""
         padded = np.pad(values, ((0, 0), (0, 1)))
@@ -56,7 +59,7 @@ class Search:
 
     @property
     def t(self) -> np.ndarray:
-        return self.by_unit(self.x, self.problems.held)
+        return self.t_at(self.x)
 
     @property
     def at_bound(self) -> np.ndarray:
@@ -84,7 +87,7 @@ class Search:
         reached = unit_totals(self.family, data, self.t[units])
 
         def costless(own: np.ndarray, to: np.ndarray) -> np.ndarray:
-            t = self.by_unit(np.where(own, to, self.x), self.problems.held)
+            t = self.t_at(np.where(own, to, self.x))
             loss[units] = (reached - unit_totals(self.family, data, t[units]))[:, None]
             return chosen[:, None] & own & (self.by_slot(loss) < _TIE)
 
@@ -101,7 +104,7 @@ class Search:
         """A mask of the values within bounds that the curvature hardly confines, when they all move together."""
 
         def gradient(shift: np.ndarray) -> np.ndarray:
-            t = self.by_unit(self.x + shift, self.problems.held)
+            t = self.t_at(self.x + shift)
             return self.by_slot(self.family.evaluate(self.problems.data, t)[1])
 
         free, identity = ~self.at_bound, np.eye(len(self.element))
@@ -111,22 +114,25 @@ class Search:
         values, vectors = np.linalg.eigh(np.where(free[:, None] & free[..., None], np.nan_to_num(curvature), identity))
         return free & ((vectors**2 / np.maximum(values, 1e-9)[:, None]).sum(axis=-1) > _VAGUE**2)
 
+    def refitted(self, problem: int, slot: int, target: float, held: np.ndarray, best: float) -> np.ndarray | None:
+        """The best point with one value at a target and the `held` ones unchanged, if it is as good as `best`."""
+        point, value, held = self.x[problem].copy(), np.empty((1, 1)), held | (np.arange(len(held)) == slot)
+        point[slot] = target
+        low, high = np.where(held, point, self.low), np.where(held, point, self.high)
+        maximise(self.problems, problem, point.reshape(1, 1, -1), low, high, value)
+        return point if value[0, 0] > best - _TIE else None
+
     def follow_ridge(self, problem: int, best: float, loose: np.ndarray) -> bool:
         """Pick a point on a ridge, by refitting with one loose value after another held. Returns whether it did.
 
         A value known to be undetermined is held at its prior mean, and any other at the one bound that it can reach.
         """
-        flat, value, picked = self.flat[problem], np.empty((1, 1)), False
+        flat, picked = self.flat[problem], False
         held = self.at_bound[problem] & ~flat
         for slot in [*np.flatnonzero(loose & flat), *np.flatnonzero(loose & ~flat)]:
-            trying, ends = held | (np.arange(len(held)) == slot), []
-            for target in [self.centre[slot]] if flat[slot] else [self.low[slot], self.high[slot]]:
-                point = self.x[problem].copy()
-                point[slot] = target
-                low, high = np.where(trying, point, self.low), np.where(trying, point, self.high)
-                maximise(self.problems, problem, point.reshape(1, 1, -1), low, high, value)
-                ends += [point] * bool(value[0, 0] > best - _TIE)
+            targets = [self.centre[slot]] if flat[slot] else [self.low[slot], self.high[slot]]
+            ends = [end for to in targets if (end := self.refitted(problem, slot, to, held, best)) is not None]
             flat[slot] |= len(ends) == 2
             if len(ends) == 1:
-                self.x[problem], held, picked = ends[0], trying, True
+                self.x[problem], held[slot], picked = ends[0], True, True
         return picked

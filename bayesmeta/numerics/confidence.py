@@ -31,10 +31,10 @@ def log_confidence(
     """Fill in logp for the observations of one outcome, whose probability given x is Φ((mean + rho x) / s).
 
     Predicted confidence is Φ(a x + b), with a = P_exp / sqrt(1 - P_exp) and b = Φ⁻¹(M_conf) sqrt(1 + a²).
-    `constants` holds whether the ends are censored, then the criteria Φ⁻¹(i / n) of a discrete scale.
+    `constants` holds the number of levels n, then the criteria Φ⁻¹(i / n); or 1, then what `interval_of` takes.
     Returns the gradient of sum(count * logp) by the probits of P_exp and M_conf, by mean and by rho.
     """
-    levels = len(constants)
+    levels = int(constants[0])
     first, last = among(category, outcome * levels, levels)
     if first == last:
         return 0.0, 0.0, 0.0, 0.0
@@ -45,7 +45,7 @@ def log_confidence(
     b = t_conf * spread
     if levels == 1:
         by_a, by_b, by_mean, by_rho = log_reports(
-            a, b, mean, rho, constants[0] > 0, value[first:last], count[first:last], logp[first:last]
+            a, b, mean, rho, constants[1:], value[first:last], count[first:last], logp[first:last]
         )
     else:
         edges, by_edge = scratch(1, levels + 1)[0], scratch(1, levels + 1)[0]

@@ -16,6 +16,8 @@ from bayesmeta.numerics.lanes import LANES, Lanes, exponent, if_less, load, stor
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _PIVOT = 5.0
+# Between these, the log of Φ itself is accurate.
+_PLAIN_FROM, _PLAIN_TO = -30.0, 3.0
 
 
 def _scaled_mills(t: Any) -> Any:
@@ -97,7 +99,7 @@ def log_cdf(z: float) -> float:
 def log_cdf_slope(z: float) -> tuple[float, float]:
     """log Φ(z) and its derivative."""
     share, _, slope, _ = both_sides(z)
-    return (math.log(share) if -30 < z < 3 else log_cdf(z)), slope
+    return (math.log(share) if _PLAIN_FROM < z < _PLAIN_TO else log_cdf(z)), slope
 
 
 @lean
@@ -108,8 +110,19 @@ def log_cdf_slopes(z: np.ndarray, mass: np.ndarray, slope: np.ndarray) -> None:
         store(mass, i, log(share))
         store(slope, i, rise)
     for i in range(len(z)):
-        if not -30 < z[i] < 3:
+        if not _PLAIN_FROM < z[i] < _PLAIN_TO:
             mass[i] = log_cdf(z[i])
+
+
+@lean
+def log_interval(low: float, high: float) -> tuple[float, float, float]:
+    """log(Φ(high) - Φ(low)), however small, and its derivatives by low and by high. One end may be infinite."""
+    near, far = min(high, -low), min(low, -high)
+    if high - low < 1e-6:
+        mass = log_pdf(0.5 * (low + high)) + math.log(high - low)
+    else:
+        mass = log_cdf(near) + math.log(-math.expm1(log_cdf(far) - log_cdf(near)))
+    return mass, -math.exp(log_pdf(low) - mass), math.exp(log_pdf(high) - mass)
 
 
 @lean
@@ -124,10 +137,5 @@ def log_intervals(low: np.ndarray, high: np.ndarray, mass: np.ndarray, by_low: n
         store(by_low, i, -at_low / between)
         store(by_high, i, at_high / between)
     for i in range(len(low)):
-        near, far = min(high[i], -low[i]), min(low[i], -high[i])
-        if not (high[i] - low[i] >= 1e-6 and near >= -30):
-            if high[i] - low[i] < 1e-6:
-                mass[i] = log_pdf(0.5 * (low[i] + high[i])) + math.log(high[i] - low[i])
-            else:
-                mass[i] = log_cdf(near) + math.log(-math.expm1(log_cdf(far) - log_cdf(near)))
-            by_low[i], by_high[i] = -math.exp(log_pdf(low[i]) - mass[i]), math.exp(log_pdf(high[i]) - mass[i])
+        if not (high[i] - low[i] >= 1e-6 and min(high[i], -low[i]) >= _PLAIN_FROM):
+            mass[i], by_low[i], by_high[i] = log_interval(low[i], high[i])

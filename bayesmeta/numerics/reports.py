@@ -4,7 +4,8 @@ With x ~ N(0, 1) and s = sqrt(1 - rho²), the density of rating c together with 
 
     ∫ φ(x) Φ((mean + rho x) / s) K(c | Φ(a x + b)) dx,
 
-where K is normal noise, or at the ends of a censored scale the probability of falling beyond them.
+where K is the density of normal noise or, for a rating that is rounded or censored, the probability that the
+report falls in the interval that it stands for.
 
 The trapezoid rule converges exponentially for such an integrand once its step is below the narrowest
 feature. K is narrowest at u = a x + b = 0 and flat far from it, so nodes are evenly spaced in asinh(u), and
@@ -19,7 +20,8 @@ from scipy.special import ndtri
 from bayesmeta.numerics.jit import inline, jit, lean
 from bayesmeta.numerics.lanes import LANES, Lanes, as_lanes, if_less, load, repeat, store, total_of
 from bayesmeta.numerics.memory import scratch
-from bayesmeta.numerics.normal import LOG_ROOT_2PI, cdf_pdf, exp, log, log_cdf, log_cdf_slope, log_pdf
+from bayesmeta.numerics.normal import LOG_ROOT_2PI, cdf_pdf, exp, log, log_cdf, log_cdf_slope, log_interval, log_pdf
+from bayesmeta.numerics.rounding import interval_of
 
 NOISE = 0.025
 _LOG_HEIGHT = -LOG_ROOT_2PI - math.log(NOISE)
@@ -57,26 +59,25 @@ def _node(grown: Lanes, shrunk: Lanes, step: float, a: float, b: float) -> tuple
 
 
 @jit
-def log_report(rating: float, predicted: float, censored: bool) -> tuple[float, float]:
-    """log K, and its derivative by predicted confidence."""
-    error = (rating - predicted) / NOISE
-    if censored and not 0 < rating < 1:
-        side = 1.0 if rating <= 0 else -1.0
-        mass, slope = log_cdf_slope(side * error)
-        return mass, -side * slope / NOISE
-    return _LOG_HEIGHT - 0.5 * error * error, error / NOISE
+def log_report(low: float, high: float, predicted: float) -> tuple[float, float]:
+    """log K of a report between low and high, or at them if they are equal; and its slope in predicted confidence."""
+    error = (low - predicted) / NOISE
+    if low == high:
+        return _LOG_HEIGHT - 0.5 * error * error, error / NOISE
+    mass, by_low, by_high = log_interval(error, (high - predicted) / NOISE)
+    return mass, -(by_low + by_high) / NOISE
 
 
 @jit
 def _small_report(
-    rating: float, a: float, b: float, mean: float, rho: float, censored: bool
+    low: float, high: float, a: float, b: float, mean: float, rho: float
 ) -> tuple[float, float, float, float, float]:
     """One log density, however small, with derivatives by a, b, mean and rho."""
     s = math.sqrt(1 - rho * rho)
     best = -np.inf
     for i in range(-40, 41):
         x = i * abs(i) / 40
-        height = log_report(rating, cdf_pdf(a * x + b)[0], censored)[0]
+        height = log_report(low, high, cdf_pdf(a * x + b)[0])[0]
         best = max(best, log_pdf(x) + log_cdf((mean + rho * x) / s) + height)
     reach = math.sqrt(2 * (25 - best))
     start, step, nodes = _grid(a, b, s, reach, abs(b) + 6 * a, 1.3, 0.0, 1.0)
@@ -84,7 +85,7 @@ def _small_report(
     for j in range(nodes):
         u, x, weight = _node(exp(start + j * step), exp(-start - j * step), step, a, b)
         predicted, slope = cdf_pdf(u)
-        height, pull = log_report(rating, predicted, censored)
+        height, pull = log_report(low, high, predicted)
         height += log_pdf(x)
         if height < best - 30:
             continue
@@ -104,15 +105,20 @@ def _small_report(
 
 
 @inline
-def _noise(rating: float, predicted: Lanes, censored: bool) -> tuple[Lanes, Lanes]:
-    """K, and its derivative by predicted confidence."""
-    error = (rating - predicted) * (1 / NOISE)
-    if censored and not 0 < rating < 1:
-        side = 1.0 if rating <= 0 else -1.0
-        mass, density = cdf_pdf(side * error)
-        return mass, density * (-side / NOISE)
-    density = exp(_LOG_HEIGHT - 0.5 * error * error)
-    return density, density * error * (1 / NOISE)
+def _noise(low: float, high: float, predicted: Lanes) -> tuple[Lanes, Lanes]:
+    """K itself, which is far quicker than its log, and its derivative by predicted confidence."""
+    if low == high:
+        error = (low - predicted) * (1 / NOISE)
+        density = exp(_LOG_HEIGHT - 0.5 * error * error)
+        return density, density * error * (1 / NOISE)
+    if high == np.inf:
+        mass, density = cdf_pdf((predicted - low) * (1 / NOISE))
+        return mass, density * (1 / NOISE)
+    mass, density = cdf_pdf((high - predicted) * (1 / NOISE))
+    if low > -np.inf:
+        below, at_low = cdf_pdf((low - predicted) * (1 / NOISE))
+        mass, density = mass - below, density - at_low
+    return mass, density * (-1 / NOISE)
 
 
 @lean
@@ -137,29 +143,39 @@ def log_reports(
     b: float,
     mean: float,
     rho: float,
-    censored: bool,
-    rating: np.ndarray,
+    rounding: np.ndarray,
+    value: np.ndarray,
     count: np.ndarray,
     logp: np.ndarray,
 ) -> tuple[float, float, float, float]:
-    """Fill in logp for one or more ascending ratings. Returns the gradient of sum(count * logp) by a, b, mean, rho."""
+    """Fill in logp for one or more ascending values, which `interval_of` reads with `rounding`.
+
+    Returns the gradient of sum(count * logp) by a, b, mean and rho.
+    """
+    lowest, highest = 1.0, 0.0
+    for i in range(len(value)):
+        low, high = interval_of(value[i], rounding)
+        lowest, highest = min(lowest, max(low, 0.0)), max(highest, min(high, 1.0))
     s = math.sqrt(1 - rho * rho)
     turn = min(max(-mean / rho, -6.0), 6.0) if rho != 0 else 0.0
     focus = abs(b + a * turn) + 4 * a * s
-    start, step, nodes = _grid(a, b, s, 8.0, focus, 0.95, rating[0] - 8 * NOISE, rating[-1] + 8 * NOISE)
+    start, step, nodes = _grid(a, b, s, 8.0, focus, 0.95, lowest - 8 * NOISE, highest + 8 * NOISE)
     work = np.empty((5, nodes))
     rows = as_lanes(work)
     _fill_nodes(a, b, mean, rho, start, step, rows)
     first, last, apart = 0, 0, scratch(1, 4)[0]
     by_a = by_b = by_mean = by_tilt = repeat(0.0)
-    for i in range(len(rating)):
-        while first < rows.shape[1] and work[1, first * LANES + LANES - 1] < rating[i] - 8 * NOISE:
+    for i in range(len(value)):
+        low, high = interval_of(value[i], rounding)
+        if i and int(value[i] / 2) != int(value[i - 1] / 2):
+            first, last = 0, 0
+        while first < rows.shape[1] and work[1, first * LANES + LANES - 1] < low - 8 * NOISE:
             first += 1
-        while last < rows.shape[1] and work[1, last * LANES] < rating[i] + 8 * NOISE:
+        while last < rows.shape[1] and work[1, last * LANES] < high + 8 * NOISE:
             last += 1
         mass = own_a = own_b = own_mean = own_tilt = repeat(0.0)
         for j in range(first, last):
-            kernel, pull = _noise(rating[i], rows[1, j], censored)
+            kernel, pull = _noise(low, high, rows[1, j])
             moved, turned = pull * rows[3, j], kernel * rows[4, j]
             mass, own_b, own_mean = mass + kernel * rows[2, j], own_b + moved, own_mean + turned
             own_a, own_tilt = own_a + moved * rows[0, j], own_tilt + turned * rows[0, j]
@@ -169,7 +185,7 @@ def log_reports(
             by_a, by_b = by_a + scale * own_a, by_b + scale * own_b
             by_mean, by_tilt = by_mean + scale * own_mean, by_tilt + scale * own_tilt
         else:
-            small = _small_report(rating[i], a, b, mean, rho, censored)
+            small = _small_report(low, high, a, b, mean, rho)
             logp[i] = small[0]
             for k in range(4):
                 apart[k] += count[i] * small[k + 1]

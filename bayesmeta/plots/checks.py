@@ -20,7 +20,7 @@ from bayesmeta.plots.style import (
     width_of,
     wrap,
 )
-from bayesmeta.results.finding import Finding, p_value
+from bayesmeta.results.finding import Finding, p_value, warning_of
 from bayesmeta.results.fit import Fit
 
 _LEVEL = re.compile(r"(?:(.*), )?(confidence|rating|error level) (\d+)")
@@ -75,7 +75,7 @@ def responses(source: Fit | Finding) -> Plot:
     }
     figure, panels = sheet(
         list(cells),
-        warned="warning" in table,
+        warning=warning_of(table),
         columns=columns,
         height=1.3 if len(cells) > 1 else 2,
         left=_LEFT,
@@ -117,7 +117,7 @@ def discrepancies(source: Fit | Finding) -> Plot:
     }
     figure, panels = square_sheet(
         [f"{_STATISTICS[name]}: {p_value(p)}" for name, p in p_values.items()],
-        warned="warning" in draws,
+        warning=warning_of(draws),
         labels=("Misfit of the data", "Misfit of replicated data"),
         key=key,
     )

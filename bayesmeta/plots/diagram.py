@@ -99,8 +99,8 @@ def tree(source: Fit | Model | str | Path) -> Plot:
     step, deepest = max(width_of(node.label for node in nodes) + _PAD, 0.8), max(node.depth for node in nodes)
     start, end = -width_of(names) - _PAD, deepest * step + width_of(node.response for node in nodes) + _PAD
     width = max(end - start + 0.1 + RIGHT, 4.2)
-    warned = isinstance(source, Fit) and not source.converged
-    figure, (axes,) = sheet([""], warned=warned, height=_ROW * row, left=0.1, bottom=0, width=width, note=note)
+    warning = source.warning if isinstance(source, Fit) else ""
+    figure, (axes,) = sheet([""], warning=warning, height=_ROW * row, left=0.1, bottom=0, width=width, note=note)
     axes.set(xlim=(start, start + width - 0.1 - RIGHT), ylim=(row - 1, -1))
     axes.set_axis_off()
     edges, box = [], {"boxstyle": "round,pad=0.25", "facecolor": BAND, "linewidth": 0}

@@ -1,6 +1,6 @@
 """Plots of the evidence between accounts and between models."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,17 +8,18 @@ from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 
 from bayesmeta.errors import InputError
-from bayesmeta.evidence.odds_ratios import DECISIVE
+from bayesmeta.evidence.figures import DECISIVE
 from bayesmeta.plots.parameters import density_key, draw_densities
 from bayesmeta.plots.sheet import WIDTH, Plot, row_sheet, sheet, table_of
 from bayesmeta.plots.style import BAND, COLOURS, DOTS, INK, POINT, REFERENCE, line, series, styled
 from bayesmeta.results import curves
-from bayesmeta.results.finding import Finding
+from bayesmeta.results.finding import Finding, warning_of
 
 if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
 
-_LOG_BF = "log_bf_2ht_over_sdt"
+_LOG_BF, _BEST_FORM = "log_bf_2ht_over_sdt", "log_bf_2ht_over_best_form"
+_VERDICT_COLUMNS = "log_bf_verdict", "log_bf_verdict_mcse"
 _UNDECIDED = "Bayes factor within 1/3 to 3"
 _SDT_SIDE: dict[str, Any] = {"facecolor": "#F2F8FC", "edgecolor": "#BCD7EA", "hatch": "///", "linewidth": 0}
 
@@ -45,7 +46,7 @@ def critical_test(fit: "Fit") -> Plot:
     titles = [split and (f"theta_{split}" if lower else f"delta_{split}") for split, lower in order]
     figure, panels = sheet(
         titles,
-        warned=not fit.converged,
+        warning=fit.warning,
         columns=2,
         height=[2.0 if lower or len(splits) == 1 else 1.1 for _, lower in order],
         key=key,
@@ -75,49 +76,60 @@ def critical_test(fit: "Fit") -> Plot:
     return figure
 
 
+class _Panel(NamedTuple):
+    """Curves of log Bayes factors by their labels, over the prior's scale. `decides` if they give the verdict."""
+
+    title: str
+    axes: tuple[str, str]
+    scale: pd.Series
+    curves: dict[str, pd.Series]
+    error: pd.Series | float = 0.0
+    reliable: pd.Series | None = None
+    decides: bool = True
+
+
+def _sensitivity_panel(finding: Finding, name: str, table: pd.DataFrame) -> _Panel:
+    if _LOG_BF in table:
+        fixed = "effect_scale" in table
+        scale = "Prior SD of the log odds ratio" if fixed else "Prior effect, times that which SDT predicts"
+        lines = {"Over SDT": table[_LOG_BF]} | ({} if fixed else {"Over its best form": table[_BEST_FORM]})
+        return _Panel("The verdict", (scale, "log BF for 2HT"), table.iloc[:, 0], lines)
+    if "log_bf_verdict" in table:
+        title, bound = finding.title, finding.values.get("verdict_bound")
+        labels, value, error = ("Expected difference, times that used", "log BF that decides"), *_VERDICT_COLUMNS
+    else:
+        title, bound = "Equation 4", finding.values.get(f"{name.removesuffix('sensitivity')}bound")
+        labels, value, error = ("Prior SD, times that of the model", "log BF for 2HT"), "log_bf", "mcse"
+    title, lines = title + f" ({bound} bound)" * bool(bound), {"": table[value]}
+    return _Panel(title, labels, table["prior_scale"], lines, table[error], table["reliable"], value != "log_bf")
+
+
 @styled()
 def bayes_factor(finding: Finding) -> Plot:
-    """Log Bayes factors against the scale of the prior, from `fit.evidence()` or `fit.hypothesis(...)`."""
+    """The log Bayes factors that decide, against the prior's scale, from `fit.evidence()` or `fit.hypothesis(...)`."""
     first = table_of(finding, "sensitivity", "fit.evidence() or fit.hypothesis(...)")
-    parts = []
-    for name, table in finding.tables.items():
-        if name.endswith("sensitivity") and "effect_scale" in table:
-            curve = pd.DataFrame(
-                {"scale": table["effect_scale"], "log_bf": table[_LOG_BF], "mcse": 0, "reliable": True}
-            )
-            parts.append(("The verdict", "Prior SD of the log odds ratio", "log BF, 2HT over SDT", curve))
-        elif name.endswith("sensitivity"):
-            prefix = name.removesuffix("sensitivity")
-            title, measure = (
-                ("Equation 4", "log BF for 2HT") if prefix else (finding.title, "log BF, against no constraint")
-            )
-            title += " (upper bound)" * bool(finding.values.get(f"{prefix}bound"))
-            parts.append(
-                (title, "Prior SD, times that of the model", measure, table.rename(columns={"prior_scale": "scale"}))
-            )
+    parts = [_sensitivity_panel(finding, *own) for own in finding.tables.items() if own[0].endswith("sensitivity")]
     hollow = series(0, linestyle="", markerfacecolor="white")
-    decides = finding.values.get("log_bf_complement") == finding.values.get("log_bf")
-    key: dict[str, Artist] = {"log BF, ± 2 Monte Carlo errors if sampled": line(**series(0))}
-    key |= {_UNDECIDED: Patch(color=BAND)} if decides else {}
-    key |= {} if all(part[3]["reliable"].all() for part in parts) else {"Unreliable": line(**hollow)}
+    labels = dict.fromkeys(label for part in parts for label in part.curves)
+    looks = {label: series(k + 1 if label else 0) for k, label in enumerate(labels)}
+    key: dict[str, Artist] = {label or "log BF, ± 2 Monte Carlo errors": line(**looks[label]) for label in labels}
+    key |= {_UNDECIDED: Patch(color=BAND)}
+    key |= {} if all(part.reliable is None or part.reliable.all() for part in parts) else {"Unreliable": line(**hollow)}
+    width = WIDTH if len(parts) > 1 else 4.6
     figure, panels = sheet(
-        [part[0] for part in parts],
-        warned="warning" in first,
-        columns=2,
-        height=2,
-        width=WIDTH if len(parts) > 1 else 4.6,
-        note="" if decides else "The verdict goes by the Bayes factor against the complement, which is not drawn.",
-        key=key,
+        [p.title for p in parts], warning=warning_of(first), columns=2, height=2, width=width, key=key
     )
-    for axes, (_, scale, measure, curve) in zip(panels, parts, strict=True):
-        if decides:
+    for axes, part in zip(panels, parts, strict=True):
+        if part.decides:
             axes.axhspan(-DECISIVE, DECISIVE, color=BAND, linewidth=0)
         axes.axhline(0, **REFERENCE)
-        x, doubtful = np.log(curve["scale"]), ~curve["reliable"].to_numpy(bool)
-        axes.errorbar(x, curve["log_bf"], 2 * curve["mcse"], **series(0))
-        axes.plot(x[doubtful], curve["log_bf"][doubtful], **hollow, zorder=4)
-        axes.set_xticks(x, [f"{value:.3g}" for value in curve["scale"]])
-        axes.set(xlabel=scale, ylabel=measure)
+        x = np.log(part.scale)
+        for label, values in part.curves.items():
+            axes.errorbar(x, values, 2 * part.error, **looks[label])
+            if part.reliable is not None:
+                axes.plot(x[~part.reliable], values[~part.reliable], **hollow, zorder=4)
+        axes.set_xticks(x, [f"{value:.3g}" for value in part.scale])
+        axes.set(xlabel=part.axes[0], ylabel=part.axes[1])
         axes.use_sticky_edges = False
     return figure
 
@@ -135,7 +147,7 @@ def robustness(finding: Finding) -> Plot:
     rows = {"": [f"Simulated from {str(truth).upper()}" for truth in truths]}
     label = "log Bayes factor (below 0 favours SDT, above 0 favours 2HT)"
     (figure, (axes,)), rng = (
-        row_sheet(rows, warned="warning" in table, label=label, key=key, pitch=0.5),
+        row_sheet(rows, warning=warning_of(table), label=label, key=key, pitch=0.5),
         np.random.default_rng(0),
     )
     axes.axvspan(-DECISIVE, DECISIVE, color=BAND, linewidth=0)
@@ -155,7 +167,7 @@ def comparison(table: pd.DataFrame) -> Plot:
     key = {"Difference, ± 2 standard errors": line(color=INK, marker="D")}
     key |= {"Unreliable": line(**hollow)} if doubtful.any() else {}
     label = "Expected log predictive density, less the best model's"
-    figure, (axes,) = row_sheet({"": list(table["model"])}, warned="warning" in table, label=label, key=key)
+    figure, (axes,) = row_sheet({"": list(table["model"])}, warning=warning_of(table), label=label, key=key)
     axes.axvline(0, **REFERENCE)
     axes.errorbar(table["elpd_diff"], range(len(table)), xerr=2 * table["se_diff"], **POINT)
     axes.plot(table["elpd_diff"][doubtful], np.flatnonzero(doubtful), **hollow, zorder=4)

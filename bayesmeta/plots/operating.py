@@ -61,7 +61,7 @@ def _plot(fit: "Fit", points: pd.DataFrame | None, kind: int, on_probits: bool, 
         key = {name: line(**series(k)) for k, name in enumerate(names)}
         key |= {"Symbols: observed": line(color=GREY, marker="o", linestyle=""), "Lines: predicted": line(color=GREY)}
     key["95% predictive band"] = Patch(color=BAND)
-    figure, panels = square_sheet(list(cells), warned=not fit.converged, labels=labels, key=key)
+    figure, panels = square_sheet(list(cells), warning=fit.warning, labels=labels, key=key)
     for axes, own in zip(panels, cells.values(), strict=True):
         for name, curve in own.groupby("curve", sort=False):
             _draw(axes, curve, names.index(name), on_probits)

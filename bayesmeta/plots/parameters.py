@@ -51,7 +51,7 @@ def estimates(fit: "Fit", parameters: Names = None) -> Plot:
         "Median participant, with 95% interval": line(color=INK, marker="D"),
         "Each participant": line(**DOTS, color=COLOURS[0]),
     }
-    (figure, panels), rng = row_sheet(rows, warned=not fit.converged, label="", key=key), np.random.default_rng(0)
+    (figure, panels), rng = row_sheet(rows, warning=fit.warning, label="", key=key), np.random.default_rng(0)
     for axes, own in zip(panels, tables.values(), strict=True):
         values = [people[index] for index in own.index]
         row = np.repeat(range(len(own)), list(map(len, values)))
@@ -71,7 +71,7 @@ def contrasts(fit: "Fit", table: pd.DataFrame | None = None, parameters: Names =
     tables = _by_parameter(fit, table.assign(label=labels), parameters)
     key = {"Difference, with 95% interval": line(color=INK, marker="D"), "No difference": line(**REFERENCE)}
     rows = {name: list(own["label"]) for name, own in tables.items()}
-    figure, panels = row_sheet(rows, warned=not fit.converged, label="", key=key)
+    figure, panels = row_sheet(rows, warning=fit.warning, label="", key=key)
     for axes, own in zip(panels, tables.values(), strict=True):
         axes.axvline(0, **REFERENCE)
         _intervals(axes, own)
@@ -104,7 +104,7 @@ def prior_posterior(fit: "Fit", parameters: Names = None) -> Plot:
     table = pd.concat(tables.values())
     figure, panels = sheet(
         list(tables),
-        warned=not fit.converged,
+        warning=fit.warning,
         columns=4 if len(tables) % 3 else 3,
         height=1.0,
         left=0.3,

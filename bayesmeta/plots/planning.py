@@ -1,13 +1,16 @@
 """Plots of simulation studies."""
 
+from typing import Any
+
 from matplotlib.patches import Patch
 
 from bayesmeta.errors import InputError, listed
 from bayesmeta.plots.sheet import WIDTH, Plot, identity, sheet, square_sheet, table_of
 from bayesmeta.plots.style import BAND, GREY, REFERENCE, line, series, styled
 from bayesmeta.results import curves
-from bayesmeta.results.finding import Finding
+from bayesmeta.results.finding import Finding, warning_of
 
+_FALSE: dict[str, Any] = {"linestyle": ":", "marker": "x", "linewidth": 1}
 _HOLLOW = {"linestyle": "", "fillstyle": "none", "markersize": 3.5, "markeredgewidth": 0.8}
 
 
@@ -24,7 +27,7 @@ def recovery(finding: Finding, participants: int | None = None, trials: int | No
     key = {method: line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
     key |= {"Perfect recovery": line(**REFERENCE)}
     figure, panels = square_sheet(
-        list(parameters), warned="warning" in table, labels=("True value", "Estimate"), key=key
+        list(parameters), warning=warning_of(table), labels=("True value", "Estimate"), key=key
     )
     for axes, (name, rows) in zip(panels, parameters.items(), strict=True):
         for method, own in rows.groupby("method", sort=False):
@@ -39,14 +42,16 @@ def recovery(finding: Finding, participants: int | None = None, trials: int | No
 
 @styled()
 def power(finding: Finding) -> Plot:
-    """How often each verdict is reached at each size of study, with intervals, from `studies.power`."""
+    """How often each verdict is reached at each size of study, with its false positives, from `studies.power`."""
     table = table_of(finding, "summary", "studies.power", column="share")
     verdicts, sizes = dict(list(table.groupby("verdict", sort=False))), list(dict.fromkeys(table["trials"]))
     key = {f"{size} trials": line(**series(k)) for k, size in enumerate(sizes)}
+    rated = table.reindex(columns=["false_positive_rate"]).notna().any(axis=None)
+    key |= {"False positives": line(color=GREY, **_FALSE)} if rated else {}
     key["95% interval"] = line(color=GREY, marker="|", markersize=10, linestyle="")
     figure, panels = sheet(
         [f"Verdict: {verdict}" for verdict in verdicts],
-        warned="warning" in table,
+        warning=warning_of(table),
         columns=3,
         height=1.8,
         width=WIDTH if len(verdicts) > 1 else 4.6,
@@ -58,6 +63,8 @@ def power(finding: Finding) -> Plot:
             look = series(sizes.index(size))
             axes.vlines(own["participants"], own["lower"], own["upper"], color=look["color"], linewidth=0.8)
             axes.plot(own["participants"], own["share"], **look)
+            if rated:
+                axes.plot(own["participants"], own["false_positive_rate"], color=look["color"], **_FALSE)
         people = sorted(set(table["participants"]))
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.2, 0.4, 0.6, 0.8, 1], xticks=people[:: -(-len(people) // 5)])
     return figure
@@ -74,7 +81,7 @@ def calibration(finding: Finding) -> Plot:
     }
     figure, panels = sheet(
         list(quantities),
-        warned="warning" in table,
+        warning=warning_of(table),
         columns=3,
         height=1.1,
         labels=("Rank of the true value", "Excess"),

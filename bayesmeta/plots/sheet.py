@@ -14,7 +14,6 @@ from matplotlib.ticker import MaxNLocator
 from bayesmeta.errors import InputError
 from bayesmeta.plots.style import ALARM, FONT_SIZE, LINE_HEIGHT, REFERENCE, lines_of, styled, width_of, wrap
 from bayesmeta.results.finding import Finding
-from bayesmeta.results.fit import NOT_CONVERGED
 
 WIDTH, RIGHT = 7.2, 0.22
 
@@ -53,7 +52,7 @@ def table_of(finding: Finding, name: str, source: str, column: str = "") -> pd.D
 def sheet(
     titles: Sequence[str],
     *,
-    warned: bool,
+    warning: str,
     columns: int = 1,
     height: float | Sequence[float] | None = None,
     left: float = 0.7,
@@ -78,13 +77,14 @@ def sheet(
     note, entries = wrap(note, width - 0.3, 8), [wrap(name, width / 2) for name in key or ()]
     across = max(min(int((width - 0.2) / (width_of(entries) + 0.6)), len(entries)), 1)
     legend = max(map(sum, np.array_split([LINE_HEIGHT * lines_of([name]) + 0.04 for name in entries], across)))
-    tops = np.cumsum([0.08, 0.3 * warned, (LINE_HEIGHT * lines_of([note]) + 0.05) * bool(note), legend, *rows])
+    alarm = warning and wrap(f"{warning}: do not report this figure", (width - 0.3) / 1.2, 8)
+    heads = [(LINE_HEIGHT * lines_of([text]) + gap) * bool(text) for text, gap in ((alarm, 0.15), (note, 0.05))]
+    tops = np.cumsum([0.08, *heads, legend, *rows])
     figure = Plot((width, tops[-1]), facecolor="white")
     start, levels = 0.12 / width, 1 - tops / tops[-1]
-    if warned:
+    if alarm:
         box = {"facecolor": ALARM, "linewidth": 0, "pad": 3}
-        text = f"{NOT_CONVERGED}: do not report this figure"
-        figure.text(start, levels[0], text, va="top", color="white", weight="bold", bbox=box)
+        figure.text(start, levels[0], alarm, va="top", color="white", weight="bold", bbox=box)
     if note:
         figure.text(start, levels[1], note, va="top")
     if key:
@@ -112,7 +112,7 @@ def sheet(
 
 
 def row_sheet(
-    rows: Mapping[str, Sequence[str]], *, warned: bool, label: str, key: Mapping[str, Artist], pitch: float = 0.1
+    rows: Mapping[str, Sequence[str]], *, warning: str, label: str, key: Mapping[str, Artist], pitch: float = 0.1
 ) -> tuple[Plot, list[Axes]]:
     """A panel per title, with these named rows at y = 0, 1, ... from the top, and `pitch` inches between names."""
     names = [[wrap(name, 1.6 if len(rows) > 1 else 3) for name in own] for own in rows.values()]
@@ -121,7 +121,7 @@ def row_sheet(
     columns = 3 if left < 0.9 and len(rows) != 4 else 2
     figure, panels = sheet(
         list(rows),
-        warned=warned,
+        warning=warning,
         columns=columns,
         height=heights,
         left=left,
@@ -138,11 +138,11 @@ def row_sheet(
 
 
 def square_sheet(
-    titles: Sequence[str], *, warned: bool, labels: tuple[str, str], key: Mapping[str, Artist]
+    titles: Sequence[str], *, warning: str, labels: tuple[str, str], key: Mapping[str, Artist]
 ) -> tuple[Plot, list[Axes]]:
     """Square panels, in as few rows as leave them legible."""
     width = WIDTH if len(titles) > 1 else 4.2
-    return sheet(titles, warned=warned, columns=2 if len(titles) == 4 else 3, width=width, labels=labels, key=key)
+    return sheet(titles, warning=warning, columns=2 if len(titles) == 4 else 3, width=width, labels=labels, key=key)
 
 
 def identity(axes: Axes) -> None:

@@ -6,6 +6,7 @@ from typing import ClassVar
 import pandas as pd
 
 from bayesmeta.plots.sheet import Plot
+from bayesmeta.results.finding import WARNING_COLUMNS, warning_of
 
 _MOST_ROWS, _MOST_OPEN = 500, 80
 _HEADINGS = {
@@ -15,11 +16,15 @@ _HEADINGS = {
     "ess_bulk": "ESS",
     "r_hat": "R-hat",
     "p_positive": "P(> 0)",
-    "log_bf": "log BF",
+    "log_bf": "log BF, against no constraint",
+    "log_bf_verdict": "log BF that decides",
+    "log_bf_verdict_mcse": "its Monte Carlo error",
+    "log_bf_2ht_over_best_form": "log BF, 2HT over the best form",
+    "prior_multiple": "prior effect, times the predicted",
     "log_bf_2ht_over_sdt": "log BF, 2HT over SDT",
     "mcse": "Monte Carlo error",
     "effect_scale": "prior SD of the log odds ratio",
-    "prior_scale": "prior SD, times that of the model",
+    "prior_scale": "prior scale, times that used",
     "odds_ratio": "odds ratio",
     "share_diagnostic": "share diagnostic",
     "share_as_sdt_predicts": "share as SDT predicts",
@@ -69,7 +74,7 @@ class Grid:
     rows: list[tuple[str, ...]]
     total: int
     folded: bool
-    warned: bool
+    warning: str
 
     @classmethod
     def of(cls, table: pd.DataFrame, caption: str, folded: bool = False, rename: bool = True) -> "Grid":
@@ -78,7 +83,7 @@ class Grid:
         for name, column in shown.items():
             if rename and name == "lower" and "upper" in shown:
                 columns.append(("95% interval", True, list(map(interval, column, shown["upper"]))))
-            elif not (rename and name in ("upper", "warning")):
+            elif not (rename and name in ("upper", *WARNING_COLUMNS)):
                 numeric = pd.api.types.is_numeric_dtype(column)
                 columns.append((_HEADINGS.get(str(name), str(name)) if rename else str(name), numeric, _texts(column)))
         columns = [column for column in columns if any(column[2])]
@@ -89,7 +94,7 @@ class Grid:
             list(zip(*(texts for _, _, texts in columns), strict=True)),
             len(table),
             folded or len(table) > _MOST_OPEN,
-            rename and "warning" in table,
+            warning_of(table) if rename else "",
         )
 
 

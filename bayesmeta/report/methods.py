@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bayesmeta.errors import counted, listed
+from bayesmeta.evidence.differences import SHAPE
 from bayesmeta.families.strength import CITATION as KELLEN_KLAUER
 from bayesmeta.families.tree_family import TreeFamily
-from bayesmeta.inference.sampling import ATTEMPTS, LEAST_ESS, MOST_R_HAT
+from bayesmeta.inference.convergence import LEAST_ESS, MOST_R_HAT
+from bayesmeta.inference.sampling import ATTEMPTS
 from bayesmeta.results.display import covariance_note, data_notes, parameter_table
 from bayesmeta.results.finding import p_value
 
@@ -73,17 +75,19 @@ def _model(model: "Model", cite: Cite) -> str:
 
 def _computation(analysis: "Analysis", cite: Cite) -> str:
     fit = analysis.fit
-    (chains, draws), figures = fit.draws.coefficient.shape[:2], fit.convergence
+    (chains, draws), convergence = fit.draws.coefficient.shape[:2], fit.convergence
     tuning, acceptance = ATTEMPTS[fit.attempt]
+    sizes, quantities = "bulk and tail effective sample sizes", "group value, coefficient, SD and correlation"
+    if not convergence.tails_checked:
+        sizes, quantities = "a bulk effective sample size", "group value, coefficient and SD"
     sentences = [
         f"We sampled the posterior with the No-U-Turn sampler{cite(_NUTS)} of nutpie{cite(_NUTPIE)}, in {chains} "
         f"chains of {draws:,} draws each after {tuning} tuning steps "
         f"(target acceptance {acceptance}, seed {fit.seed}).",
-        f"We required an R-hat of at most {MOST_R_HAT} and a bulk effective sample size of at least {LEAST_ESS}"
-        f"{cite(_R_HAT)} for every group mean and SD, and no divergence. "
-        f"The chains {'met' if fit.converged else 'DID NOT MEET'} these criteria: the worst "
-        f"R-hat was {figures.worst_r_hat:.3f} and the worst effective sample size {figures.worst_ess:.0f}, with "
-        f"{counted(figures.divergences, 'divergence')}.",
+        f"We required an R-hat of at most {MOST_R_HAT} and {sizes} of at least {LEAST_ESS}{cite(_R_HAT)} for every "
+        f"{quantities}, and no divergence. "
+        f"The chains {'met' if fit.converged else 'DID NOT MEET'} these criteria ({convergence.figures}).",
+        *convergence.remarks,
         "Group values are the inverse link of the group mean, and so describe the median participant. We report "
         "posterior means with 95% equal-tailed credible intervals.",
     ]
@@ -93,7 +97,12 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
     if analysis.evidence:
         sentences.append(fit.model.family.method)
     if analysis.hypotheses:
-        sentences.append("Bayes factors for constraints compare their posterior with their prior probability.")
+        means = listed(f"{own.expected_difference:.2g} for {own.hypothesis}" for own in analysis.hypotheses)
+        sentences.append(
+            "We tested each inequality against no difference, and equalities against a difference, and required a "
+            f"Bayes factor of 3. The size of a difference had a gamma prior of shape {SHAPE}, with a mean on the link "
+            f"scale of {means}. An order also had to beat its complement under the priors above."
+        )
     if analysis.loo:
         sentences.append(
             f"We estimated predictive accuracy by Pareto-smoothed leave-one-out cross-validation{cite(_LOO)}."

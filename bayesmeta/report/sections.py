@@ -17,6 +17,7 @@ from bayesmeta.results.display import (
     covariance_note,
     data_notes,
     describe_coding,
+    fixed_contrast_notes,
     parameter_table,
 )
 
@@ -30,6 +31,7 @@ _CAPTIONS = {
     "sensitivity": "The Bayes factor under narrower and wider priors",
     "equation_4_sensitivity": "Equation 4 under narrower and wider priors",
     "odds_ratios": "Odds of the more extreme error, strong over weak (2HT predicts 1, SDT less)",
+    "by_form": "Each form of SDT: its Bayes factor, and the effect as a multiple of the one that it predicts",
     "by_study": "The verdict in each study",
     "measures": "Descriptive measures of each participant",
     "screening": "Screening",
@@ -105,6 +107,7 @@ def _estimates(analysis: "Analysis") -> Iterator[Block]:
         caption = "Differences between conditions, each averaged over any other factor. × marks an interaction."
         yield from _panels(fit, analysis.contrasts, caption, plots.contrasts, analysis.contrasts)
         yield Grid.of(analysis.contrasts, "Differences, with the posterior probability that each is above zero")
+    yield from fixed_contrast_notes(fit.model)
     if fit.model.spec.formulas:
         yield Grid.of(fit.effects(), "Effects on the link scale")
         yield Grid.of(fit.items(), "Each item's effect on the link scale", folded=True)

@@ -3,6 +3,9 @@
 import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from scipy.special import ndtri
+
+from bayesmeta.errors import counted
 from bayesmeta.plots.parameters import main_parameters
 from bayesmeta.report.blocks import interval, number
 from bayesmeta.results.display import caveats
@@ -11,7 +14,7 @@ if TYPE_CHECKING:
     from bayesmeta.results.analysis import Analysis
     from bayesmeta.results.fit import Fit
 
-_MOST_LISTED = 8
+_MOST_LISTED, _LEVEL = 8, 0.05
 _REMEDY = "Allow more draws (max_draws), or ask less of the data: fix or tie parameters, or use fewer factors."
 
 
@@ -54,19 +57,26 @@ def _difference(fit: "Fit", row: Any) -> str:
 
 
 def _differences(analysis: "Analysis") -> Answer:
-    fit, table = analysis.fit, analysis.contrasts
-    clear, main = table[(table["lower"] > 0) | (table["upper"] < 0)], main_parameters(fit, table)
+    """What stands out among all the comparisons, apart from those of parameters that are not to be interpreted."""
+    fit = analysis.fit
+    doubtful = [name for own in fit.model.family.parameters if own.caveat for name in own.elements]
+    table = analysis.contrasts[~analysis.contrasts["parameter"].isin(doubtful)]
+    alone, main = (table["lower"] > 0) | (table["upper"] < 0), main_parameters(fit, table)
+    clear = table[alone & (table["mean"].abs() > table["sd"] * ndtri(1 - _LEVEL / 2 / max(len(table), 1)))]
+    allowing = f"allowing for the {len(table)} comparisons made" if len(table) > 1 else "in the one comparison made"
+    others = (
+        f" The 95% interval of {counted(alone.sum() - len(clear), 'further difference')} excludes zero, as chance "
+        "can bring about among so many. If you predicted one, test it as a hypothesis."
+    ) * bool(alone.sum() > len(clear))
     if clear.empty:
         return Answer(
-            "No parameter clearly differs between conditions.",
-            f"The 95% interval of each of the {len(table)} differences includes zero. That does not show that there "
-            "is no difference: the intervals say how large one could still be.",
+            f"No parameter clearly differs between conditions, {allowing}.",
+            f"That does not show that there is no difference: the intervals say how large one could still be.{others}",
         )
     rows = sorted(clear.itertuples(), key=lambda row: row.parameter not in main)
     return Answer(
-        f"The conditions appear to differ in {len(clear)} of {len(table)} comparisons.",
-        "These have a 95% interval, in brackets, that excludes zero. Where nothing differs, about one comparison in "
-        "twenty does so by chance.",
+        f"The conditions differ in {len(clear)} of {counted(len(table), 'comparison')}.",
+        f"These stand out at the {_LEVEL:.0%} level, {allowing} (Bonferroni). Brackets hold 95% intervals.{others}",
         _listed([_difference(fit, row) for row in rows]),
     )
 
@@ -106,7 +116,7 @@ def trust(analysis: "Analysis") -> Trust:
         if not all(value for name, value in finding.values.items() if name.endswith("reliable")):
             reasons.append(("caution", f"{finding.title}: a Bayes factor was not estimated well enough to report."))
     doubts = any(level == "caution" for level, _ in reasons)
-    if analysis.loo and analysis.loo.high_k:
+    if analysis.loo and fit.converged and not analysis.loo.reliable:
         reasons.append(("note", "Cross-validation is unreliable here. That matters only for comparing models."))
     if left := int((~fit.model.data.fitted).sum()):
         reasons.append(("note", f"{left} of {len(fit.model.data.roster)} participants were left out; see Data."))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesmeta.errors import InputError
+from bayesmeta.hierarchy.contrasts import main_contrasts
 from bayesmeta.results.display import caveats, data_notes
 from bayesmeta.results.finding import Finding
 
@@ -31,12 +31,8 @@ def data_record(model: "Model") -> dict[str, Any]:
 
 def all_contrasts(fit: "Fit") -> pd.DataFrame:
     """The main effect of each within and between factor, and their interactions in pairs."""
-    factors, tables = fit.model.design.factors, []
-    for chosen in [*([f] for f in factors), *([a, b] for i, a in enumerate(factors) for b in factors[i + 1 :])]:
-        try:
-            tables.append(fit.contrast(*chosen).assign(factor=" × ".join(chosen)))
-        except InputError:
-            continue  # The design lacks the cells for this one.
+    tables = [fit.contrast(*factors).assign(factor=" × ".join(factors)) for factors in main_contrasts(fit.model.design)]
+    tables = [table for table in tables if len(table)]
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["factor", "cell"])
     return table[["factor", *table.columns.drop(["factor", "cell"])]]
 
@@ -53,11 +49,18 @@ class Analysis:
     hypotheses: tuple[Finding, ...] = ()
 
     @classmethod
-    def of(cls, fit: "Fit", hypotheses: Sequence[str] = (), posterior_only: bool = False) -> "Analysis":
+    def of(
+        cls,
+        fit: "Fit",
+        hypotheses: Sequence[str] = (),
+        posterior_only: bool = False,
+        expected_difference: float | None = None,
+    ) -> "Analysis":
         if posterior_only:
             return cls(fit, all_contrasts(fit))
         evidence = fit.evidence() if fit.has_evidence else None
-        return cls(fit, all_contrasts(fit), fit.check(), fit.loo(), evidence, tuple(map(fit.hypothesis, hypotheses)))
+        tested = tuple(fit.hypothesis(text, expected_difference=expected_difference) for text in hypotheses)
+        return cls(fit, all_contrasts(fit), fit.check(), fit.loo(), evidence, tested)
 
     @property
     def findings(self) -> list[Finding]:

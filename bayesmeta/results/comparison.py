@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError
-from bayesmeta.results.loo import total_and_error
+from bayesmeta.results.loo import NEGLIGIBLE, total_and_error
 
 if TYPE_CHECKING:
     from bayesmeta.model import Model
@@ -25,6 +25,11 @@ def _cases(model: "Model", by_row: bool) -> tuple[pd.DataFrame, np.ndarray]:
     ), own
 
 
+def _rounding(model: "Model") -> pd.Series:
+    """The number of trials rounded to each step."""
+    return model.observed().query("step > 0").groupby("step")["trials"].sum()
+
+
 def _align(fits: Mapping[str, "Fit"]) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each fit's observation for each common case, and the cases' numbers of trials."""
     (first, reference), *others = ((name, fit.model) for name, fit in fits.items())
@@ -33,6 +38,11 @@ def _align(fits: Mapping[str, "Fit"]) -> tuple[dict[str, np.ndarray], np.ndarray
             raise InputError(
                 f"{first} predicts {reference.family.measure} and {name} predicts {model.family.measure}, so their "
                 "scores are on different scales. Fit both to the ratings in one form, with the same levels."
+            )
+        if model.family.is_continuous and not _rounding(model).equals(_rounding(reference)):
+            raise InputError(
+                f"{first} and {name} take the ratings as rounded in different ways, so their scores are on different "
+                "scales. Fit both to the same data, with the same step."
             )
     for by_row in (False, True):
         cases = {name: _cases(fit.model, by_row) for name, fit in fits.items()}
@@ -43,14 +53,21 @@ def _align(fits: Mapping[str, "Fit"]) -> tuple[dict[str, np.ndarray], np.ndarray
     raise InputError(f"These fits are of different data ({'; '.join(sizes)}). Fit the same participants and responses.")
 
 
+def _withstands_doubt(table: pd.DataFrame) -> np.ndarray:
+    """Whether each gap stays on its side of two standard errors. The best model's is that to the second."""
+    doubt, gap, error = table["doubt"] + table["doubt"][0], -table["elpd_diff"], table["se_diff"]
+    stands = ((doubt <= NEGLIGIBLE * error) | (doubt < (gap - 2 * error).abs())).to_numpy()
+    return np.append(stands[1], stands[1:])
+
+
 def compare(
     fits: Mapping[str, "Fit"], leave_out: Literal["trial", "participant"] = "trial", *, refit: bool = False
 ) -> pd.DataFrame:
     """A row per model, the best first.
 
     `elpd_diff` is each model's expected log predictive density less the best one's, and `se_diff` its standard
-    error. `high_k` counts the cases whose estimate is in doubt; with any, `reliable` is false. The options are
-    those of `Fit.loo`.
+    error. `high_k` counts the cases whose estimate is in doubt, and `doubt` is how far they could move the score. A
+    row is `reliable` unless that could change what its difference says. The options are those of `Fit.loo`.
     """
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise InputError("Give two or more fits by name, as in compare({'BIM': fit, 'SDRM': other}).")
@@ -64,10 +81,10 @@ def compare(
     names, rows = sorted(fits, key=lambda name: -found[name].elpd), []
     for name in names:
         own, difference = found[name], total_and_error(pointwise[name] - pointwise[names[0]], weights)
-        rows.append((name, own.elpd, own.se, *difference, own.p_loo, own.mcse, own.high_k, own.reliable))
-    table = pd.DataFrame(
-        rows, columns=["model", "elpd", "se", "elpd_diff", "se_diff", "p_loo", "mcse", "high_k", "reliable"]
-    )
+        rows.append((name, own.elpd, own.se, *difference, own.p_loo, own.mcse, own.high_k, own.doubt))
+    columns = ["model", "elpd", "se", "elpd_diff", "se_diff", "p_loo", "mcse", "high_k", "doubt"]
+    table = pd.DataFrame(rows, columns=columns)
+    table["reliable"] = _withstands_doubt(table) & np.array([fits[name].converged for name in names])
     for fit in fits.values():
         table = fit.flagged(table)
     return table

@@ -42,7 +42,8 @@ def to_datatree(fit: "Fit") -> xr.DataTree:
     coords = sample | {name: np.array(own, object) for name, own in labels.items() if name in used}
 
     observed = {
-        name: own.to_numpy(None if name in ("trials", "rating") else object) for name, own in model.observed().items()
+        name: own.to_numpy(None if name in ("trials", "rating", "step") else object)
+        for name, own in model.observed().items()
     }
     statistics = {"lp" if name == "logp" else name: (SAMPLE, own) for name, own in fit.statistics.items()}
     return xr.DataTree.from_dict(

@@ -9,13 +9,15 @@ import pandas as pd
 
 from bayesmeta.data.dataset import MISSING
 from bayesmeta.errors import counted, listed
-from bayesmeta.results.finding import LONGEST_SHOWN, table_html, table_text, wrapped
+from bayesmeta.hierarchy.contrasts import main_contrasts
+from bayesmeta.results.finding import LONGEST_SHOWN, WARNING_COLUMNS, table_html, table_text, wrapped
 
 if TYPE_CHECKING:
     from bayesmeta.model import Model
     from bayesmeta.results.analysis import Analysis
     from bayesmeta.results.fit import Fit
 
+_FEW_ROWS = 12
 MEDIAN_NOTE = "Group values are those of the median participant, on the natural scale, with 95% intervals."
 
 
@@ -43,7 +45,7 @@ def heading(model: "Model") -> str:
 
 def data_notes(model: "Model") -> list[str]:
     """How the data were read, and what was left out."""
-    data, notes = model.data, [*model.reading_notes, *model.family.notes]
+    data, notes = model.data, [*model.reading_notes, *model.family.notes, *model.family.notes_on(model.data)]
     roles = {"Within": data.roles.within, "Between": data.roles.between, "Studies": filter(None, [data.roles.study])}
     for role, names in roles.items():
         notes += [f"{role}: {name} ({listed(data.units[name].cat.categories)})." for name in names]
@@ -70,6 +72,19 @@ def caveats(model: "Model") -> list[str]:
     for name, mask in model.undefined.items():
         who = listed(dict.fromkeys(np.array(model.data.names)[model.data.person[model.person_cells[mask]]]))
         notes.append(f"No {name} is shown for participant {who}: their own data leave it undefined.")
+    return notes
+
+
+def fixed_contrast_notes(model: "Model") -> list[str]:
+    """Which differences are not shown, because the model rules them out."""
+    notes = []
+    for factors, (_, weights) in main_contrasts(model.design).items():
+        free = model.groups.free_contrasts(weights)
+        fixed = [name for name, mask in free.items() if not mask.any() and name in set(model.groups.rows["parameter"])]
+        kind = "effect of" if len(factors) == 1 else "interaction"
+        notes += [f"The model allows no {kind} {' × '.join(factors)} in {listed(fixed)}, so none is shown."] * bool(
+            fixed
+        )
     return notes
 
 
@@ -118,7 +133,7 @@ def describe_model(model: "Model") -> Display:
 
 
 def describe_fit(fit: "Fit") -> Display:
-    summary = fit.summary().drop(columns="warning", errors="ignore")
+    summary = fit.summary().drop(columns=WARNING_COLUMNS, errors="ignore")
     notes = [*data_notes(fit.model), str(fit.convergence), MEDIAN_NOTE]
     if fit.model.data.roles.study:
         summary = summary[fit.model.groups.over_studies]
@@ -126,13 +141,32 @@ def describe_fit(fit: "Fit") -> Display:
     return Display(heading(fit.model), [*notes, summary, *caveats(fit.model)])
 
 
+def describe_maxima(model: "Model", table: pd.DataFrame, summary: pd.DataFrame) -> Display:
+    """A maximum-likelihood fit: the means and, if they are few, the estimates behind them."""
+    parts: list[str | pd.DataFrame] = [*data_notes(model)]
+    if len(table) <= _FEW_ROWS:
+        parts += ["Maximum-likelihood estimates:", table]
+    if model.data.n_participants > 1:
+        note = "Maximum likelihood: means over participants, with their SD and the mean's 95% confidence interval."
+        parts += [note, summary.drop(columns=["ess_bulk", "r_hat"])]
+    if empty := int(summary["left_out"].sum()):
+        parts.append(
+            f"The data determine no finite value for {counted(empty, 'estimate')}, left empty and out of the means. "
+            "People at floor or ceiling may be among them; the hierarchical fit includes everyone."
+        )
+    if bounded := int((table["at_bound"] != "").sum()):
+        parts.append(f"In {bounded} of {len(table)} rows an estimate reached its bound; see at_bound.")
+    return Display(heading(model), [*parts, *caveats(model)])
+
+
 def describe_analysis(analysis: "Analysis") -> Display:
     shown = describe_fit(analysis.fit)
     parts = list(shown.parts)
     if 0 < len(analysis.contrasts) <= LONGEST_SHOWN:
-        parts += ["Differences:", analysis.contrasts.drop(columns="warning", errors="ignore")]
+        parts += ["Differences:", analysis.contrasts.drop(columns=WARNING_COLUMNS, errors="ignore")]
+    parts += fixed_contrast_notes(analysis.fit.model)
     if analysis.fit.model.spec.formulas:
-        parts += ["Effects on the link scale:", analysis.fit.effects().drop(columns="warning", errors="ignore")]
+        parts += ["Effects on the link scale:", analysis.fit.effects().drop(columns=WARNING_COLUMNS, errors="ignore")]
     for finding in analysis.findings:
         parts += [f"{finding.title}: {finding.verdict}. {finding.sentence}", ""]
         if finding is analysis.evidence:

@@ -1,18 +1,16 @@
 """Tables of posterior estimates."""
 
-import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.dataset import cell_labels, group_rows
 from bayesmeta.data.source import join_covariates
 from bayesmeta.errors import InputError
+from bayesmeta.hierarchy.contrasts import contrasts_of
 from bayesmeta.hierarchy.design import Term
 from bayesmeta.inference.diagnostics import ess_and_r_hat
-from bayesmeta.options import check_names
 
 if TYPE_CHECKING:
     from bayesmeta.results.fit import Fit
@@ -74,33 +72,12 @@ def participants(fit: "Fit", intervals: bool) -> pd.DataFrame:
 
 
 def contrasts(fit: "Fit", factors: Sequence[str], by: Sequence[str]) -> pd.DataFrame:
-    design, groups, study = fit.model.design, fit.model.groups, fit.model.data.roles.study
-    check_names([*factors, *by], design.roles.factors, "factor", "contrast")
-    if not factors or len({*factors, *by}) < len(factors) + len(by):
-        raise InputError("Name one factor for differences, or several for their interaction, each only once.")
-    cells = design.cells[design.cells[study].notna() == (study in (*factors, *by))] if study else design.cells
-    others = group_rows([cells[name] for name in design.roles.factors if name not in factors], len(cells))[0]
-    stratum, labels, weights = np.array(cell_labels(cells, by)), [], []
-    for pairs in itertools.product(*(itertools.combinations(cells[name].cat.categories, 2) for name in factors)):
-        signs = [
-            (cells[name] == late) * 1.0 - (cells[name] == early)
-            for name, (early, late) in zip(factors, pairs, strict=True)
-        ]
-        sign = np.prod(signs, axis=0)
-        complete = (np.bincount(others, sign != 0) == 2 ** len(factors))[others]
-        names = [f"{late} - {early}" for early, late in pairs]
-        for label in dict.fromkeys(stratum[complete]):
-            weight, chosen = np.zeros(len(design.cells)), sign * (complete & (stratum == label))
-            weight[cells.index] = chosen / np.abs(chosen).sum() * 2 ** len(factors)
-            labels.append((names[0] if len(names) == 1 else " × ".join(f"({name})" for name in names), str(label)))
-            weights.append(weight)
-    if not weights:
-        raise InputError(f"The data hold no complete set of cells in which to contrast {' and '.join(factors)}.")
-    estimated, tables = set(groups.rows["parameter"]), []
+    groups, tables, (labels, weights) = fit.model.groups, [], contrasts_of(fit.model.design, factors, by)
+    free = groups.free_contrasts(weights)
     for name, values in groups.in_cells(fit.draws.flat().coefficient).items():
-        difference = values @ np.transpose(weights)
-        if name in estimated and np.abs(difference).max() > 1e-12:
-            table = summarise(pd.DataFrame(labels, columns=["contrast", "cell"]), difference)
+        if free[name].any():
+            difference = values @ weights[free[name]].T
+            table = summarise(labels[free[name]], difference)
             tables.append(table.assign(parameter=name, p_positive=(difference > 0).mean(axis=0)))
     columns = ["parameter", "contrast", "cell", "mean", "sd", "lower", "upper", "p_positive"]
     return pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]

@@ -9,6 +9,14 @@ from typing import Any
 import pandas as pd
 
 LONGEST_SHOWN = 40
+#: The columns that a table gains when its fit has not converged.
+WARNING_COLUMNS = ["warning", "worst_quantity"]
+
+
+def warning_of(table: pd.DataFrame) -> str:
+    """What those columns say, or nothing."""
+    warning, worst = table.reindex(columns=WARNING_COLUMNS).fillna("").iloc[0] if len(table) else ("", "")
+    return f"{warning} (worst for {worst})" if worst else warning
 
 
 def table_text(table: pd.DataFrame) -> str:

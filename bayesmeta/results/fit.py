@@ -11,19 +11,17 @@ import pandas as pd
 
 from bayesmeta.errors import InputError
 from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.inference.sampling import Convergence
+from bayesmeta.inference.convergence import NOT_CONVERGED, Convergence
 from bayesmeta.paths import replacing
 from bayesmeta.results import estimates
 from bayesmeta.results.display import describe_fit
-from bayesmeta.results.finding import Finding
+from bayesmeta.results.finding import Finding, warning_of
 from bayesmeta.results.provenance import installed_versions
 
 if TYPE_CHECKING:
     import xarray
 
     from bayesmeta.model import Model
-
-NOT_CONVERGED = "NOT CONVERGED"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,9 +51,17 @@ class Fit:
     def _repr_html_(self) -> str:
         return describe_fit(self).html()
 
+    @property
+    def warning(self) -> str:
+        """Empty if the fit has converged. Otherwise it says so, and names the worst quantity."""
+        return warning_of(self.flagged(pd.DataFrame(index=[0])))
+
     def flagged(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The table, with a `warning` column if the fit has not converged."""
-        return table if self.converged else table.assign(warning=NOT_CONVERGED)
+        """The table, with the columns `warning` and `worst_quantity` if the fit has not converged."""
+        if self.converged:
+            return table
+        worst = self.convergence.worst_quantity
+        return table.assign(warning=NOT_CONVERGED, **{"worst_quantity": worst} if worst else {})
 
     def qualified(self, finding: Finding) -> Finding:
         """The finding, with a warning first if the fit has not converged."""
@@ -92,7 +98,8 @@ class Fit:
     def contrast(self, *factors: str, by: str | Sequence[str] = ()) -> pd.DataFrame:
         """Differences in group values between a factor's levels, or the interaction of several factors.
 
-        They are averaged over the other factors, except those in `by`.
+        They are averaged over the other factors, except those in `by`. What the model fixes has no row: a shared
+        parameter's difference, for example, or an interaction that its formula leaves out.
         """
         return self.flagged(estimates.contrasts(self, factors, [by] if isinstance(by, str) else by))
 
@@ -130,14 +137,16 @@ class Fit:
         """Where a critical test's evidence falls among that of data simulated from SDT and from 2HT."""
         return self.qualified(self.model.family.robustness(self, **options))
 
-    def hypothesis(self, text: str, *, runs: int = 10) -> Finding:
-        """The Bayes factor of constraints on group values, such as `p_exp[delayed] > p_exp[immediate] > 0.5`.
+    def hypothesis(self, text: str, *, runs: int = 10, expected_difference: float | None = None) -> Finding:
+        """The verdict on constraints on group values, such as `p_exp[delayed] > p_exp[immediate] > 0.5`.
 
-        A hypothesis far in the tail takes up to `runs` extra runs of the sampler, and then gets a bound.
+        Each is tested against no difference. `expected_difference` is the prior mean of a difference's size on the
+        link scale; by default it is half the SD between participants. A hypothesis far in the tail takes up to `runs`
+        extra runs of the sampler, and then gets a bound.
         """
         from bayesmeta.evidence.hypothesis import test_hypothesis
 
-        return self.qualified(test_hypothesis(self, text, runs))
+        return self.qualified(test_hypothesis(self, text, runs, expected_difference))
 
     def loo(self, leave_out: Literal["trial", "participant"] = "trial", *, refit: bool = False) -> Finding:
         """The expected log predictive density of a trial, or of a whole participant, that the fit has not seen.
@@ -167,13 +176,16 @@ class Fit:
 
         return to_datatree(self)
 
-    def report(self, path: str | Path, hypotheses: Sequence[str] = ()) -> None:
+    def report(
+        self, path: str | Path, hypotheses: Sequence[str] = (), *, expected_difference: float | None = None
+    ) -> None:
         """Write one self-contained HTML page, with the checks and these hypotheses."""
         from bayesmeta.report import render_report
         from bayesmeta.results.analysis import Analysis
 
+        analysis = Analysis.of(self, hypotheses, expected_difference=expected_difference)
         with replacing(Path(path)) as partial:
-            partial.write_text(render_report(Analysis.of(self, hypotheses)), encoding="utf-8")
+            partial.write_text(render_report(analysis), encoding="utf-8")
 
     def save(self, path: str | Path) -> None:
         """Write the whole fit as netCDF. `bayesmeta.load` reads it."""

@@ -24,6 +24,8 @@ _MOST_DRAWS, _FEWEST_DRAWS, _AT_ONCE = 2000, 500, 1_000_000
 # Points per proposal when traits are integrated out. Where k is still high, the next is tried.
 _POINTS = (3, 16)
 _PARTS = 10
+#: Doubtful cases do not matter while they could move a score by less than this share of its standard error.
+NEGLIGIBLE = 0.1
 
 
 def _log_mean(values: np.ndarray) -> np.ndarray:
@@ -124,6 +126,8 @@ def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
         int(weights[found[:, 1] > limit].sum()),
         float(np.std(weights @ found[:, 2:], ddof=1) / np.sqrt(_PARTS)),
     )
+    # Importance sampling that fails leaves the score too near the in-sample one, by less than that distance again.
+    doubt = float(weights @ (np.maximum(in_sample - found[:, 0], 1) * (found[:, 1] > limit)))
     sentence = (
         f"Leaving out one {leave_out} at a time, the expected log predictive density is {elpd:.1f} (SE {se:.1f})."
     )
@@ -133,7 +137,10 @@ def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
         sentence += f" The model was refitted for {counted(refits, 'influential case')}."
     if high:
         cases_in_all = counted(weights.sum(), leave_out)
-        sentence += f" It is unreliable: the Pareto k is above {limit:.2f} for {high} of {cases_in_all}."
+        sentence += (
+            f" The Pareto k is above {limit:.2f} for {high} of {cases_in_all}, which could move it by {doubt:.0f}."
+        )
+        sentence += "" if doubt <= NEGLIGIBLE * se else " That makes it unreliable."
         sentence += "" if refit else " With refit=True the model is fitted again without each."
     values = {"leave_out": leave_out, "elpd": elpd, "se": se, "mcse": mcse, "p_loo": float(in_sample @ weights - elpd)}
     values |= {
@@ -141,7 +148,8 @@ def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
         "worst_k": worst,
         "refits": refits,
         "repaired": repaired,
-        "reliable": fit.converged and not high,
+        "doubt": doubt,
+        "reliable": fit.converged and doubt <= NEGLIGIBLE * se,
     }
     pointwise = cases.assign(elpd=found[:, 0], pareto_k=found[:, 1])
     return Finding(

@@ -11,20 +11,22 @@ import xarray as xr
 
 from bayesmeta.data.files import read_table
 from bayesmeta.errors import InputError
+from bayesmeta.families import family_named
 from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.inference.sampling import Convergence
+from bayesmeta.inference.convergence import Convergence
 from bayesmeta.model import Model
+from bayesmeta.options import options_of
 from bayesmeta.paths import replacing
 from bayesmeta.results.datatree import DIMS
 from bayesmeta.results.fit import Fit
 from bayesmeta.spec import Spec
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save(fit: Fit, path: Path) -> None:
     model, tree = fit.model, fit.datatree
-    if (model.data.row_observation < 0).all():
+    if not model.data.has_table:
         raise InputError("This fit is of a replicate that has no table. Fit a simulated table to save one.")
     frame, stored = model.table.to_frame(model.columns), {}
     for i, (_, column) in enumerate(frame.items()):
@@ -45,6 +47,16 @@ def save(fit: Fit, path: Path) -> None:
     tree.attrs = {"bayesmeta_format": FORMAT, "bayesmeta": json.dumps(record)}
     with replacing(path) as partial:
         tree.to_netcdf(partial, engine="h5netcdf")
+
+
+def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Its draws took continuous ratings as exact, and it stored the critical tests' default prior as if chosen."""
+    options, known = dict(record["options"]), options_of(family_named(record["family"]))
+    if "step" in known and "censored" in options:
+        options["step"] = 0
+    if "against" in known and options.get("effect_scale") == 0.4:
+        options["effect_scale"] = None
+    return record | {"options": options, "convergence": record["convergence"] | {"tails_checked": False}}
 
 
 def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
@@ -83,6 +95,7 @@ def load(path: str | Path) -> Fit:
     try:
         if (found := tree.attrs["bayesmeta_format"]) > FORMAT:
             raise InputError(f"it has format {found}, and this release reads up to {FORMAT}. Upgrade bayesmeta")
-        return _restore(tree, json.loads(tree.attrs["bayesmeta"]))
+        record = json.loads(tree.attrs["bayesmeta"])
+        return _restore(tree, _from_format_1(record) if found == 1 else record)
     except (KeyError, ValueError, TypeError, IndexError) as error:
         raise InputError(f"Cannot open the fit in {path}: {str(error).rstrip('.')}.") from None

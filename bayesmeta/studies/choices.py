@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError, listed
+from bayesmeta.inference.maximum_likelihood import check_separable
 from bayesmeta.model import Model
 from bayesmeta.options import check_names
 from bayesmeta.results.comparison import compare
@@ -54,6 +55,8 @@ class _Choice(Task):
         if len(set(seen.values())) > 1:
             found = listed(f"{name}: {own}" for name, own in seen.items())
             raise InputError(f"These models predict different things ({found}). Give them the same scale and levels.")
+        for model in () if self.samples else models.values():
+            check_separable(model.design, model.data)
         return list(models.values())
 
     def run(self, replicate: Replicate) -> Tables:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesmeta.data.dataset import cell_labels
 from bayesmeta.errors import InputError, listed
+from bayesmeta.inference.maximum_likelihood import check_separable
 from bayesmeta.model import Model
 from bayesmeta.options import check_names
 from bayesmeta.results.finding import Finding
@@ -44,7 +45,10 @@ class _Recovery(Task):
         return units, t, self.plan.model(respond(source.family, units, t, self.size.trials, rng))
 
     def rehearse(self, rng: np.random.Generator) -> list[Model]:
-        return [self._simulate(rng)[2]]
+        model = self._simulate(rng)[2]
+        if "ml" in self.methods:
+            check_separable(model.design, model.data)
+        return [model]
 
     def _group(self, fit: Fit, units: pd.DataFrame) -> pd.DataFrame:
         """Group estimates beside the stated values. A parameter that has a range has none."""
@@ -123,7 +127,7 @@ def recovery(
     *,
     participants: int | Iterable[int],
     trials: Trials | Iterable[Trials],
-    methods: str | Sequence[str] = METHODS,
+    methods: str | Sequence[str] | None = None,
     **options: Any,
 ) -> Finding:
     """How well participants' and groups' values are recovered, for every combination of participants and trials.
@@ -133,17 +137,22 @@ def recovery(
     model, values
         As in `simulate`.
     methods
-        `ml`, `hierarchical` or both, which then fit the same data. To `ml`, each participant is a data set.
+        `ml`, `hierarchical` or both, which then fit the same data. To `ml`, each participant is a data set. The
+        default is both, unless the model holds a parameter common to all participants.
     options
         `sd`, `ranges`, `within`, `between` and `stability` as in `simulate`; the model's options; and those
         that `bayesmeta.studies` lists.
     """
     running, options = Running.split(options)
-    methods = [methods] if isinstance(methods, str) else list(methods)
-    check_names(methods or [""], METHODS, "method", "recovery")
     if isinstance(model, Fit):
         raise InputError("Recovery starts from stated values. Take them from the fit's summary().")
-    plan, chosen = make_plan(model, options | {"values": values}), tuple(own for own in METHODS if own in methods)
+    plan = make_plan(model, options | {"values": values})
+    if methods is None:
+        is_tied = plan.spec.common or any(parameter.common for parameter in plan.spec.family.parameters)
+        methods = METHODS[1:] if is_tied else METHODS
+    methods = [methods] if isinstance(methods, str) else list(methods)
+    check_names(methods or [""], METHODS, "method", "recovery")
+    chosen = tuple(own for own in METHODS if own in methods)
     if type(plan.source.family) is not type(plan.spec.family):
         raise InputError(f"The {plan.source.family.title} only generates data, so there is nothing to recover.")
     results = run([_Recovery(plan, size, chosen) for size in sizes(participants, trials)], running)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import comb, ndtr
+from scipy.special import ndtr
 
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Category, Family, Responses
 from bayesmeta.families.parameters import IDENTITY, LOG, PROBIT, Parameter
+from bayesmeta.families.ranking_test import among_lures, guessed_ranks
 from bayesmeta.options import option
 from bayesmeta.simulation import check_count
 
@@ -40,11 +41,6 @@ class Ranker(Family):
         tree, rank = np.divmod(category, self.alternatives)
         return {"strength": np.array(_STRENGTHS)[tree], "rank": rank + 1}
 
-    def lures(self, chance: np.ndarray) -> np.ndarray:
-        """p[..., k] that k of the new items do something that each does with this chance."""
-        k, chance = np.arange(self.alternatives), chance[..., None]
-        return comb(k[-1], k) * chance**k * (1 - chance) ** k[::-1]
-
     @abstractmethod
     def by_rank(self, t: np.ndarray) -> np.ndarray:
         """p[unit, strength, rank]."""
@@ -66,7 +62,7 @@ class GaussianRanker(Ranker):
     def by_rank(self, t: np.ndarray) -> np.ndarray:
         nodes, weights = np.polynomial.hermite_e.hermegauss(96)
         evidence = t[:, :2, None] + np.exp(t[:, 2])[:, None, None] * nodes
-        return weights @ self.lures(ndtr(-evidence)) / weights.sum()
+        return weights @ among_lures(ndtr(-evidence), self.alternatives) / weights.sum()
 
 
 class ThresholdRanker(Ranker):
@@ -80,9 +76,8 @@ class ThresholdRanker(Ranker):
         return tuple(Parameter(f"detect_{name}", PROBIT, f"probability of detecting {name} items") for name in kinds)
 
     def by_rank(self, t: np.ndarray) -> np.ndarray:
-        places, detect = np.arange(1, self.alternatives + 1), ndtr(t[:, :2, None])
-        guessed = np.cumsum((self.lures(ndtr(-t[:, 2])) / places)[:, ::-1], axis=1)[:, ::-1]
-        return detect * (places == 1) + (1 - detect) * guessed[:, None]
+        detect, guessed = ndtr(t[:, :2, None]), guessed_ranks(ndtr(t[:, 2]), self.alternatives)
+        return detect * (np.arange(self.alternatives) == 0) + (1 - detect) * guessed[:, None]
 
 
 RANKERS: dict[str, type[Family]] = {"sdt-ranking": GaussianRanker, "2ht-ranking": ThresholdRanker}

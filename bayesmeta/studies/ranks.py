@@ -14,10 +14,12 @@ from bayesmeta.options import options_of
 from bayesmeta.results.finding import Finding
 from bayesmeta.simulation import Trials, family_type
 from bayesmeta.studies.plans import make_plan
-from bayesmeta.studies.runner import FAILED, Replicate, Running, Tables, Task, run
+from bayesmeta.studies.runner import FAILED, UNCONVERGED, Replicate, Running, Tables, Task, run
 
 # Far fewer than the effective draws of a converged fit, so that they are nearly independent.
 _THINNED = 99
+# So small a share of the ranks cannot hide a departure that the test would otherwise see.
+_MOST_UNCONVERGED = 0.05
 
 
 def _quantities(model: Model, draws: Draws) -> dict[str, np.ndarray]:
@@ -124,10 +126,13 @@ def calibration(
     summary = uniformity(results.tables["ranks"])
     worst = summary.loc[summary[["p_shift", "p_spread"]].min(axis=1).idxmin()]
     p = float(worst["p_adjusted"])
-    verdict = "miscalibrated" if p < alpha else "incomplete" if results.count(FAILED) else "calibrated"
+    whole = not results.count(FAILED) and results.count(UNCONVERGED) <= _MOST_UNCONVERGED * running.replicates
+    verdict = "miscalibrated" if p < alpha else "calibrated" if whole else "incomplete"
     sentence = (
         f"The ranks of the true values {'depart' if p < alpha else 'show no departure'} from uniformity. Among "
         f"{len(summary)} quantities, the smallest corrected p is {p:.2g}, for {worst['quantity']}."
     )
+    if verdict == "incomplete":
+        sentence = f"Too many fits went wrong to vouch for the sampler. {sentence}"
     tables = {"summary": summary, **results.tables}
     return results.finding("Calibration", verdict, sentence, tables, "their ranks are included", p_adjusted=p)

@@ -1,7 +1,7 @@
 """Where a study's data come from: stated values, or a pilot fit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,16 @@ import pandas as pd
 
 from bayesmeta.data.dataset import group_rows
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import Family
+from bayesmeta.families.base import Family, from_counts, to_counts
 from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.model import Model
 from bayesmeta.results.fit import Fit
 from bayesmeta.simulation import Levels, Population, Trials, layout, respond
 
 _PILOT_DRAWS = 1000
+
+#: From the units and their population's mean t[unit, element]: what to add to everyone's t.
+Edit = Callable[[pd.DataFrame, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +36,20 @@ class Stated:
         units = layout(participants, self.within, self.between)
         return units, self.population.draw(units, rng)
 
-    def table(self, participants: int, trials: Trials, rng: np.random.Generator) -> pd.DataFrame:
-        return respond(self.family, *self.people(participants, rng), trials, rng)
+    def centre(self, units: pd.DataFrame) -> np.ndarray:
+        """t[unit, element] of the population's mean on the link scale; NaN for a vector that has a range."""
+        t = self.population.centre(units)
+        for parameter, span in self.family.spans():
+            if parameter.name in self.population.ranges and parameter.size is None:
+                low, high = self.population.ranges[parameter.name]
+                t[:, span] = self.family.linear(parameter.name, np.linspace(low, high, 401)[1::2]).mean()
+        return t
+
+    def table(
+        self, participants: int, trials: Trials, rng: np.random.Generator, edit: Edit | None = None
+    ) -> pd.DataFrame:
+        units, t = self.people(participants, rng)
+        return respond(self.family, units, t + edit(units, self.centre(units)) if edit else t, trials, rng)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +68,7 @@ class Pilot:
             raise InputError(f"The pilot fit cannot be used: {fit.convergence} Fit it with a larger max_draws.")
         if fit.model.data.n_participants < 2:
             raise InputError("A pilot of one participant does not say how people differ. State values and sd instead.")
-        draws = fit.draws.flat(_PILOT_DRAWS)
-        return cls(fit.model, replace(draws, deviation=draws.deviation[:, :0]))
+        return cls(fit.model, fit.draws.without_people().flat(_PILOT_DRAWS))
 
     @property
     def family(self) -> Family:
@@ -73,12 +87,22 @@ class Pilot:
         return np.stack([np.resize(own, participants) for own in members], axis=1).ravel()[:participants]
 
     def _shares(self) -> np.ndarray:
-        """Modelled trials[unit, tree] for each trial, of any kind, that its participant has per within cell."""
-        data = self.model.data
-        per_cell = data.tally[data.fitted, :-1].sum(axis=1) / np.bincount(data.person[self.model.person_cells])
-        return data.trials_by_tree(self.family.tree_of) / per_cell[data.person, None]
+        """Trials[unit, kind] for each trial, of any kind, that its participant has per within cell.
 
-    def people(self, participants: int, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
+        The kinds are the trees, and then the responses that are counted but not fitted, such as a test's hits.
+        """
+        data, family = self.model.data, self.family
+        per_cell = data.tally[data.fitted, :-1].sum(axis=1) / np.bincount(data.person[self.model.person_cells])
+        others = np.zeros((len(data.person), len(family.unmodelled)))
+        rows = np.flatnonzero((data.row_unit >= 0) & (data.row_category >= len(family.categories)))
+        np.add.at(
+            others, (data.row_unit[rows], data.row_category[rows] - len(family.categories)), data.row_trials[rows]
+        )
+        return np.hstack([data.trials_by_tree(family.tree_of), others[:, :-1]]) / per_cell[data.person, None]
+
+    def people(
+        self, participants: int, rng: np.random.Generator, edit: Edit | None = None
+    ) -> tuple[pd.DataFrame, np.ndarray]:
         """The units, indexed by those that they borrow, and t[unit, element]."""
         data, design, draw = self.model.data, self.model.design, self.draws[int(rng.integers(len(self.draws)))]
         first, lenders = data.first_unit, self._lenders(participants, rng)
@@ -89,16 +113,27 @@ class Pilot:
         deviation = rng.normal(size=(participants, len(root))) @ root.T
         linear = design.linear(design.blank(units.reset_index(drop=True)))
         t = linear.fixed_part(draw.effects) + linear.own_part(deviation, np.arange(len(rows)), person)
-        return units.assign(participant=person + 1), t
+        units = units.assign(participant=person + 1)
+        return units, t + edit(units, linear.fixed_part(draw.coefficient)) if edit else t
 
-    def table(self, participants: int, trials: Trials, rng: np.random.Generator) -> pd.DataFrame:
+    def table(
+        self, participants: int, trials: Trials, rng: np.random.Generator, edit: Edit | None = None
+    ) -> pd.DataFrame:
         if isinstance(trials, Mapping):
             raise InputError("A pilot sets the mix of trials, so give trials as one number per participant and cell.")
-        units, t = self.people(participants, rng)
+        units, t = self.people(participants, rng, edit)
         expected = trials * self._shares()[units.index]
         # Rounding the running total keeps each count unbiased, and a participant's total as it should be.
         whole = np.diff(np.floor(np.cumsum(expected) + rng.uniform(1e-6, 1 - 1e-6)), prepend=0).astype(np.int64)
-        return self.family.trial_table(units, self.family.simulate(t, whole.reshape(expected.shape), rng), rng)
+        family, (by_tree, others) = (
+            self.family,
+            np.split(whole.reshape(expected.shape), [len(self.family.trees)], axis=1),
+        )
+        like = self.model.data.observations.take(units.index.to_numpy())
+        drawn = family.recorded(family.simulate(t, by_tree, rng), like, rng)
+        if others.size:
+            drawn = from_counts(np.hstack([to_counts(drawn, len(family.categories)), others]))
+        return family.trial_table(units, drawn, rng)
 
 
 Source = Stated | Pilot

@@ -9,7 +9,7 @@ import pytest
 
 import bayesmeta as bm
 from bayesmeta.inference import sampling
-from bayesmeta.inference.sampling import Convergence
+from bayesmeta.inference.convergence import Convergence
 from bayesmeta.results.discrepancies import t1, t2
 
 

@@ -8,6 +8,7 @@ from scipy import integrate, stats
 from scipy.special import ndtr
 
 import bayesmeta as bm
+from bayesmeta.evidence.differences import log_test_prior
 
 COIN = "t yes p\nt no 1-p\n"
 
@@ -59,6 +60,90 @@ def test_the_sensitivity_curve_matches_quadrature():
         t = np.arange(-6, 6, 0.001) + 0.0005
         density = stats.binom.pmf(30, 40, ndtr(t)) * stats.norm(0, row.prior_scale).pdf(t)
         assert_agrees(row.log_bf, row.mcse, np.log(2 * density[t < 0].sum() / density.sum()))
+
+
+def mean_likelihood(yes, no, centre, mean, side):
+    """Of a binomial whose probit lies a gamma-distributed distance to one side of the centre."""
+    prior = stats.gamma(4, scale=mean / 4)
+    return integrate.quad(
+        lambda d: stats.binom.pmf(yes, yes + no, ndtr(centre + side * d)) * prior.pdf(d), 0, 8, epsabs=0
+    )[0]
+
+
+@pytest.mark.parametrize(("yes", "size"), [(42, None), (50, None), (60, None), (60, 0.15), (75, None)])
+def test_the_bayes_factor_against_no_difference_matches_quadrature(yes, size):
+    fit, none = binomial([yes], [100 - yes]), stats.binom.pmf(yes, 100, 0.5)
+    order, equality = (fit.hypothesis(f"p {sign} 0.5", expected_difference=size) for sign in ">=")
+    up, down = (mean_likelihood(yes, 100 - yes, 0, size or 0.4, side) for side in (1, -1))
+    assert_agrees(order.log_bf_null, order.log_bf_null_mcse, np.log(up / none))
+    assert_agrees(equality.log_bf_verdict, equality.log_bf_verdict_mcse, np.log(2 * none / (up + down)))
+    assert equality.log_bf_null is None and order.expected_difference == pytest.approx(size or 0.4)
+    for row in order.sensitivity.itertuples() if yes >= 50 else ():
+        scaled = mean_likelihood(yes, 100 - yes, 0, (size or 0.4) * row.prior_scale, 1)
+        assert_agrees(row.log_bf_verdict, row.log_bf_verdict_mcse, np.log(scaled / none))
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_the_prior_of_the_test_is_a_density_with_the_stated_size(rows):
+    axis = np.arange(-3, 3, 0.01) + 0.005
+    points = np.stack(np.meshgrid(*[axis] * rows), axis=-1).reshape(-1, rows)
+    mass = np.exp(log_test_prior(points, np.full(points.shape, 0.3), 1.5 * np.eye(rows) - 0.5)) * 0.01**rows
+    assert mass.sum() == pytest.approx(1, abs=1e-3) and mass @ np.abs(points[:, 0]) == pytest.approx(0.3, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("yes", "text", "verdict", "reason"),
+    [
+        ([105, 100], "p[a] > p[b]", "rejected", "no difference"),
+        ([100, 135], "p[a] > p[b]", "rejected", "reverse"),
+        ([100, 116], "p[a] > p[b]", "rejected", "no difference or reverse"),
+        ([112, 100], "p[a] > p[b]", "inconclusive", None),
+        ([135, 100], "p[a] > p[b]", "supported", None),
+        ([135, 100], "p[a] = p[b]", "rejected", "difference"),
+        ([101, 100], "p[a] = p[b]", "supported", None),
+        ([152, 150, 100], "p[a] > p[b] > p[c]", "rejected", "no difference"),
+        ([150, 150, 100], "p[a] = p[b] > p[c]", "supported", None),
+        ([100], "0.49 < p < 0.51", "inconclusive", None),
+        ([150], "0.4 < p < 0.6", "rejected", "outside"),
+    ],
+)
+def test_verdicts_and_their_reasons(yes, text, verdict, reason):
+    found = binomial(yes, [200 - k for k in yes]).hypothesis(text)
+    assert (found.verdict, found.reason) == (verdict, reason)
+    assert found.sensitivity.set_index("prior_scale").loc[1, "log_bf_verdict"] == found.log_bf_verdict
+
+
+def test_a_wider_prior_for_estimation_does_not_make_an_equality_win():
+    frame = pd.DataFrame({"participant": 1, "condition": ["a", "b"], "yes": [118, 100], "no": [82, 100]})
+    usual, wide = (
+        bm.MPT(frame, equations=COIN, within="condition", priors={"mu": f"normal(0, {sd})"})
+        .fit(1)
+        .hypothesis("p[a] = p[b]")
+        for sd in (1, 10)
+    )
+    assert wide.log_bf > np.log(3) and usual.verdict == wide.verdict == "inconclusive"
+    assert wide.log_bf_verdict == pytest.approx(usual.log_bf_verdict, abs=0.3)
+
+
+def test_the_expected_difference_is_half_the_sd_of_cohen_s_d():
+    frame = examples.recognition(16, within={"c": ["a", "b"]}, between={"group": ["x", "y"]})
+    people = pd.DataFrame({"participant": range(1, 17), "age": np.arange(16) ** 2})
+    formulas = {"Dn": "c * group", "g": "age"}
+    fit = bm.MPT(frame, covariates=people, formulas=formulas, **examples.TWO_HT).fit(1)
+    (a, b, g), r = fit.draws.flat().sd.T, fit.draws.flat().correlation[:, 0]
+    own = np.sqrt(a**2 + b**2 - 2 * r * a * b)
+    expected = {
+        "Dn[a] > Dn[b]": own,
+        "2 * Dn[a] > 2 * Dn[b]": 2 * own,
+        "Dn[a, x] - Dn[b, x] > Dn[a, y] - Dn[b, y]": own,
+        "Dn[a, x] > Dn[a, y]": a,
+        "g > 0.5": g,
+        "g[age] > 0": g / people["age"].std(),
+    }
+    found = {text: fit.hypothesis(text, runs=0).expected_difference for text in expected}
+    assert found == pytest.approx({text: sd.mean() / 2 for text, sd in expected.items()})
+    with pytest.raises(bm.InputError, match="above 0"):
+        fit.hypothesis("g > 0.5", expected_difference=0)
 
 
 def test_the_stated_error_matches_the_spread_over_seeds():

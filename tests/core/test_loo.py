@@ -119,3 +119,13 @@ def test_a_refit_replaces_a_trial_s_estimate():
 
     fit = refit(pd.DataFrame({"yes": [2], "no": [30]}))
     assert _refitted(fit, "trial", 0)[0] == pytest.approx(np.log(2 / 33), abs=0.08)
+
+
+def test_doubt_is_weighed_against_the_gap():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"confidence": [*rng.normal(50, 1, 300), 70], "correct": np.arange(301) % 2})
+    options = {"participant": None, "scale": (0, 100)}
+    free, again = (bm.BIM(frame, **options).fit(seed) for seed in (1, 2))
+    wrong = bm.BIM(frame, fixed={"p_exp": 0.3}, **options).fit(1)
+    assert free.loo().high_k == 1 and bm.compare({"free": free, "wrong": wrong})["reliable"].all()
+    assert not bm.compare({"free": free, "again": again})["reliable"].any()

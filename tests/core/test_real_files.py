@@ -48,7 +48,7 @@ def test_the_confidence_database_needs_no_column_names(shared):
 
 
 def test_study_2_experiment_2_matches_an_independent_fit(shared):
-    fit = bm.BIM(shared / "data/hu2021/study2_exp2.csv", **JOL).fit(seed=1)
+    fit = bm.BIM(shared / "data/hu2021/study2_exp2.csv", step=0, **JOL).fit(seed=1)
     found = fit.summary().pivot(index="cell", columns="parameter", values="mean")[["p_exp", "m_conf", "mu_m", "rho"]]
     assert fit.converged
     assert found.loc["immediate"].tolist() == pytest.approx([0.535, 0.56, -0.08, 0.28], abs=0.03)

@@ -16,6 +16,7 @@ import bayesmeta as bm
 from bayesmeta.results.storage import FORMAT
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+FAMILIES_OF_FORMAT_1 = json.loads((FIXTURES / "format_1_families" / "expected.json").read_text())
 IDS = ["s10", "s2", "007", "=1+1", "<script>", "a/b", "李"]
 
 
@@ -40,10 +41,26 @@ def test_every_format_opens_whole(version):
         json.loads((FIXTURES / f"format_{version}.json").read_text()),
     )
     for name in ("summary", "participants", "standard_deviations", "effects", "items"):
-        table = getattr(fit, name)().drop(columns="warning", errors="ignore")
+        table = getattr(fit, name)().drop(columns=["warning", "worst_quantity"], errors="ignore")
         pd.testing.assert_frame_equal(table, pd.DataFrame(expected[name]), check_dtype=False)
     assert fit.model.data.left_out()["trials"].sum() == expected["missing"] and fit.seed == expected["seed"]
     assert fit.model.log_likelihood(p_exp=0.5, m_conf=0.5, mu_m=0, rho=0.3)[-1] == pytest.approx(expected["last_trial"])
+
+
+@pytest.mark.parametrize("case", FAMILIES_OF_FORMAT_1)
+def test_every_family_of_format_1_opens_with_its_estimates_and_likelihood(case, tmp_path):
+    """Continuous ratings in these files are multiples of 10, which that format's draws took as exact."""
+    bm.load(FIXTURES / "format_1_families" / f"{case}.nc").save(tmp_path / "again.nc")
+    fit, expected = bm.load(tmp_path / "again.nc"), FAMILIES_OF_FORMAT_1[case]
+    family = fit.model.family
+    found = {
+        "summary": fit.summary()["mean"].tolist(),
+        "participants": fit.participants().select_dtypes("number").mean().tolist(),
+        "sd": fit.standard_deviations()["mean"].tolist(),
+        "log_likelihood": fit.model.log_likelihood(**examples.values(family, examples.centre(family))).sum(),
+    }
+    assert found == {name: pytest.approx(own, abs=1e-8) for name, own in expected.items()}
+    assert getattr(family, "effect_scale", None) is None and "without tail ESS" in str(fit.convergence)
 
 
 def test_a_new_process_gets_the_same_results(fit, saved):

@@ -119,7 +119,8 @@ def test_what_cannot_be_paired_is_refused(paired):
 
 def test_study_3(jol_model, study):
     found, blind = (
-        bm.hu2021.predict_ratings(jol_model("study3"), study("study3_beliefs"), match_mean=own) for own in (True, False)
+        bm.hu2021.predict_ratings(jol_model("study3", step=0), study("study3_beliefs"), match_mean=own)
+        for own in (True, False)
     )
     print(f"\n{pd.DataFrame({'matched': found.values, 'blind': blind.values}).round(3)}")
     assert found.r == pytest.approx(0.776, abs=0.02) and found.mean_r == pytest.approx(0.635, abs=0.01)

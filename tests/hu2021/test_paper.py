@@ -36,7 +36,15 @@ def test_table_3(jol_set, jol_model):
 
 
 def test_table_4(jol_set, jol_model):
-    assert means_match(jol_model(jol_set).fit_ml(), ["p_exp", "m_conf", "mu_m", "rho"], TABLE_4[jol_set], 0.025)
+    exact = jol_model(jol_set, step=0).fit_ml()
+    assert means_match(exact, ["p_exp", "m_conf", "mu_m", "rho"], TABLE_4[jol_set], 0.025)
+
+
+def test_what_rounding_does(jol_set, jol_model):
+    model = jol_model(jol_set)
+    rounded, exact = (own.fit_ml().groupby("cell")["p_exp"].mean() for own in (model, jol_model(jol_set, step=0)))
+    print(f"\n{jol_set}: {model.family.notes_on(model.data)}\n{pd.concat([exact, rounded], axis=1).round(3)}")
+    assert (exact == rounded).all() if jol_set == "study1" else (exact - rounded).between(0.01, 0.06).all()
 
 
 def test_bim_on_seven_bins_is_nowhere_below_the_authors(jol_set, jol_model, authors_log_likelihoods):

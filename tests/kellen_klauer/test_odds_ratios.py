@@ -11,9 +11,17 @@ from scipy.special import logsumexp
 
 import bayesmeta as bm
 from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.evidence.odds_ratios import OddsRatios
+from bayesmeta.evidence.strata import Strata
+from bayesmeta.evidence.weighing import Weighing
+from bayesmeta.families.critical_test import ConfidenceTest
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(120)
+
+
+def weighed(errors, scale=None):
+    counts = np.concatenate([errors, np.broadcast_to([[30], [90]], (len(errors), 2, 1))], axis=-1).astype(int)
+    family = ConfidenceTest(scale=(1, 2 * errors.shape[2]), effect_scale=scale)
+    return Weighing(family, Strata(np.stack([counts, 0 * counts], axis=1), np.ones(len(errors), int)))
 
 
 def log_likelihood(errors, split, ratios):
@@ -46,25 +54,26 @@ def reference(errors, scale, reach):
 def test_bayes_factor_matches_quadrature(weak, strong, scale):
     errors = np.random.default_rng(0).poisson([weak, strong], (6, 2, len(weak)))
     reach = 1 if max(weak) > 100 else 6 * scale
-    assert OddsRatios.of(errors).log_bf(scale) == pytest.approx(reference(errors, scale, reach), abs=2e-3)
+    assert weighed(errors, scale).log_bf() == pytest.approx(reference(errors, scale, reach), abs=2e-3)
 
 
 def test_interval_matches_the_posterior():
     errors, ratios = np.random.default_rng(1).poisson([[9, 9], [3, 6]], (5, 2, 2)), np.linspace(-2, 2, 401)
     mass = np.exp(log_likelihood(errors, 0, ratios)) * stats.norm.pdf(ratios, scale=0.4)
     expected = np.interp([0.5, 0.025, 0.975], (mass.cumsum() - mass / 2) / mass.sum(), ratios)
-    assert OddsRatios.of(errors).estimates(0.4)[0] == pytest.approx(np.exp(expected), rel=1e-3)
+    assert weighed(errors).odds_ratios()[0] == pytest.approx(np.exp(expected), rel=1e-3)
 
 
 @given(arrays(int, (4, 2, 3), elements=st.integers(0, 30)))
 def test_order_and_uninformative_strata_change_nothing(errors):
     padded = np.concatenate([errors[::-1], [[[3, 4, 5], [0, 0, 0]], [[0, 0, 7], [0, 0, 2]], np.zeros((2, 3))]])
-    assert OddsRatios.of(padded).log_bf(0.4) == pytest.approx(OddsRatios.of(errors).log_bf(0.4), abs=1e-8)
+    for scale in None, 0.4:
+        assert weighed(padded, scale).log_bf() == pytest.approx(weighed(errors, scale).log_bf(), abs=1e-8)
 
 
 def test_no_strata_give_no_evidence():
-    ratios = OddsRatios.of(np.zeros((0, 2, 3)))
-    assert (ratios.log_bf(0.4), ratios.verdict(0.4)) == (pytest.approx(0), "inconclusive")
+    ratios = weighed(np.zeros((0, 2, 3)))
+    assert (ratios.log_bf(), ratios.verdict()) == (pytest.approx(0), "inconclusive")
 
 
 def evidence(cells, **options):

@@ -65,13 +65,13 @@ def test_screening_and_verdict_on_the_rating_studies(data):
     assert screening["diagnostic"].tolist() == [33, 17, 6, 22, 26, 33, 49, 57]
     errors = pd.read_csv(data / "strength/diagnostic_errors.csv").iloc[:, 2:].to_numpy()
     assert sorted(model.data.tally[model.data.fitted, :6].tolist()) == sorted(errors.tolist())
-    assert found.verdict == "sdt" and found.log_bf_2ht_over_sdt == pytest.approx(-11.4, abs=0.2)
+    assert found.verdict == "sdt" and found.log_bf_2ht_over_sdt == pytest.approx(-10.6, abs=0.2)
 
 
 def test_the_bayes_factors_disagree_on_simulated_sdt(data):
     found = bm.CriticalTest(data / "strength/simulated_sdt_30.csv", scale=(1, 6), screen=False).fit(1).evidence()
     print(found.values)
-    assert found.verdict == "sdt" and found.log_bf_2ht_over_sdt == pytest.approx(-3.2, abs=0.2)
+    assert found.verdict == "sdt" and found.log_bf_2ht_over_sdt == pytest.approx(-3.3, abs=0.2)
     assert found.log_bf_equation_4 == pytest.approx(1.45, abs=0.5) and found.log_bf_equation_4_mcse <= 0.25
     assert "leans toward 2HT" in found.sentence
 

@@ -10,15 +10,15 @@ from scipy.special import xlogy
 
 import bayesmeta as bm
 from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.evidence.odds_ratios import OddsRatios
 from bayesmeta.evidence.rival_studies import RivalStudies
+from bayesmeta.evidence.weighing import Weighing
 
 SCALES = {"six": (1, 6), "pairs": (1, 6), "five": (0, 4), "bare": (1, 6)}
 
 
 def studies_of(frame, **options):
     model = bm.CriticalTest(frame, **{"scale": (1, 6)} | options)
-    return RivalStudies(model.family, model, np.asarray(model.table.labels("strength") == "new"), "gaussian", None)
+    return RivalStudies(model.family, model, np.asarray(model.table.labels("strength") == "new"), ["gaussian"], None)
 
 
 def log_theta(p):
@@ -51,10 +51,10 @@ def test_constrained_sdt_is_the_best_that_keeps_the_order(experiment):
         cdf = stats.norm.cdf((criteria - np.append(x[:2], 0)[:, None]) / np.exp(np.append(x[2:4], 0))[:, None])
         return np.diff(cdf, prepend=0, append=1)
 
-    margins = -np.diff(log_theta(task.p["sdt"][:, :2, :3]), axis=1)
+    margins = -np.diff(log_theta(task.p["gaussian"][:, :2, :3]), axis=1)
     assert -1e-6 < margins.min() < 1e-5
     order = {"type": "ineq", "fun": lambda x: -np.diff(log_theta(predicted(x)[:2, :3]), axis=0)[0]}
-    for counts, p in zip(task.counts, task.p["sdt"], strict=True):
+    for counts, p in zip(task.counts, task.p["gaussian"], strict=True):
         best = optimize.minimize(
             lambda x, counts=counts: -xlogy(counts, predicted(x)).sum() / 800,
             [0.8, 1.6, 0.2, 0.2, -0.6, *[-0.6] * 4],
@@ -77,25 +77,23 @@ def test_fitted_2ht_pools_the_errors_and_keeps_the_hit_rates(with_new):
 
 
 def test_the_data_take_the_route_of_the_replicates_to_the_observed_evidence(mixed):
-    tally, data = np.zeros((32, 7)), mixed.model.data
-    for task in mixed.tasks:
-        tally[task.strata] = task.counts.reshape(len(task.strata), -1) @ task.fold
+    tally, data = mixed.tally([task.counts for task in mixed.tasks]), mixed.model.data
     assert mixed.passes(tally).tolist() == data.fitted.tolist()
     assert mixed.without_new == 8
     observed = conditional_evidence(mixed.test, data).log_bf_2ht_over_sdt
-    assert OddsRatios.of(mixed.test.errors(tally[data.fitted[mixed.person]])).log_bf(0.4) == pytest.approx(observed)
+    assert Weighing(mixed.test, mixed.screened(tally)).log_bf() == pytest.approx(observed)
     again = mixed.as_model(tally)
     assert again.observed().equals(mixed.model.observed())
     assert again.design.coords == mixed.model.design.coords
 
 
-@pytest.mark.parametrize("truth", ["sdt", "2ht"])
+@pytest.mark.parametrize("truth", ["gaussian", "2ht"])
 def test_replicates_keep_the_design_and_under_the_truth_the_error_rates(mixed, truth):
     rng = np.random.default_rng(0)
-    tallies = np.array([mixed.simulate(truth, rng) for _ in range(50)])
+    tallies = np.array([mixed.simulate(truth, rng).sum(axis=1) for _ in range(50)])
     errors = tallies[..., :4].reshape(50, 32, 2, 2).sum(axis=-1)
     assert (errors + tallies[..., 4:6] == 100).all()
-    if truth == "sdt":
+    if truth == "gaussian":
         seen = mixed.test.errors(mixed.model.data.tally).sum(axis=-1).reshape(4, 4, 2).sum(axis=1)
         assert errors.mean(axis=0).reshape(4, 8, 2).sum(axis=1) / 800 == pytest.approx(seen / 800, abs=0.02)
 
@@ -117,6 +115,13 @@ def test_gumbel_evidence_predicts_smaller_effects(fitted):
         for name in ("gaussian", "gumbel")
     ]
     assert medians[0] < medians[1]
+
+
+def test_small_effects_of_sdt_are_not_called_typical_of_2ht_alone(experiment):
+    fit = bm.CriticalTest(experiment("sdt", 1, gumbel="min"), scale=(1, 6)).fit(1, draws=20, max_draws=20)
+    found = fit.robustness(replicates=60)
+    assert found.verdict in ("sdt", "both")
+    assert found.replicates["form"].value_counts().to_dict() == {"": 60, "gaussian": 20, "logistic": 20, "gumbel": 20}
 
 
 def test_a_seed_repeats_even_after_save_and_load(fitted, tmp_path):

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 import bayesmeta as bm
 from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.inference.sampling import Convergence
+from bayesmeta.inference.convergence import Convergence
 from bayesmeta.studies.ranks import uniform_rank, uniformity
 
 # Under the default eta, many data sets are so extreme that a fit takes minutes.
@@ -39,6 +39,11 @@ def test_a_small_case_is_calibrated():
     assert kinds == ["mean", "mean", "sd", "sd", "correlation", "deviation", "log-likelihood"]
     assert len(found.ranks) == 20 * 7
     assert found.ranks["rank"].between(0, 1).all()
+
+
+def test_many_unconverged_fits_leave_it_incomplete():
+    found = bm.studies.calibration("mpt", replicates=6, **SMALL | {"draws": 50, "max_draws": 50})
+    assert (found.verdict, found.unconverged) == ("incomplete", 6)
 
 
 def test_a_sampler_that_ignores_the_data_is_caught(monkeypatch):

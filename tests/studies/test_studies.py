@@ -10,7 +10,9 @@ from examples import TWO_HT
 from scipy import stats
 
 import bayesmeta as bm
+from bayesmeta.evidence.constraints import parse_constraints
 from bayesmeta.families import all_families
+from bayesmeta.studies.nulls import without_effect
 from bayesmeta.studies.plans import make_plan
 from bayesmeta.studies.ranking import GaussianRanker, ThresholdRanker
 
@@ -174,3 +176,48 @@ def test_a_pilot_lends_its_items_and_covariates():
     assert model.design.coefficients[1].name == "Dn[age]"
     assert model.data.n_trials == 12 * 24
     assert model.data.units.nunique().to_dict() == {"item": 4, "age": 6}
+
+
+def test_power_reports_false_positives_and_needs_its_whole_interval():
+    options = {"within": BLOCKS, "hypothesis": "Dn[a] > Dn[b]", "participants": 10, "trials": 60, "replicates": 8}
+    found = bm.studies.power("mpt", GAIN, workers=1, **options, **TWO_HT)
+    row = found.summary.set_index("verdict").loc["supported"]
+    assert row["share"] == 1 and row["lower"] < 0.8 and found.verdict == "not enough"
+    assert found.false_positive_rate == row["false_positive_rate"] <= 1 / 8 and "false-positive rate" in found.sentence
+
+
+@pytest.mark.parametrize(
+    ("text", "tied"),
+    [
+        ("Dn[a] > Dn[b]", {"Dn": [0.5, 0.5], "g": [0.6, 0.6]}),
+        ("Dn[a] = Dn[b]", {"Dn": [0.5, 0.5], "g": [0.6, 0.6]}),
+        ("Dn[a] > Dn[b] and g > 0.5", {"Dn": [0.3, 0.7], "g": [0.5, 0.5]}),
+    ],
+)
+def test_false_positives_come_from_the_nearest_truth_without_the_effect(text, tied):
+    plan, rng = make_plan("mpt", {"values": GAIN | {"g": 0.6}, "within": BLOCKS} | TWO_HT), np.random.default_rng(1)
+    model, units = plan.model(plan.source.table(3, 20, rng)), plan.source.people(3, rng)[0]
+    centre = plan.source.centre(units)
+    edit = without_effect(model, parse_constraints(text, model.design), model.family)
+    found = model.family.natural(centre + edit(units, centre))
+    assert {name: own[:2].tolist() for name, own in found.items()} == {k: pytest.approx(v) for k, v in tied.items()}
+
+
+def test_a_pilots_null_has_no_difference(pilot):
+    plan, rng = make_plan(pilot, {}), np.random.default_rng(1)
+    model = plan.model(plan.source.table(4, 20, rng))
+    edit = without_effect(model, parse_constraints("Dn[a] > Dn[b]", model.design), model.family)
+    units, t = plan.source.people(4000, rng, edit)
+    assert np.ptp(pd.Series(t[:, 0]).groupby(units["block"].to_numpy()).mean()) < 0.03
+
+
+def test_a_critical_test_as_pilot_lends_its_hits():
+    trials = bm.simulate("sdt", OBSERVER, participants=20, trials=240, sd=0.1, seed=1, **RATINGS)
+    fit = bm.CriticalTest(trials, scale=(1, 6)).fit(seed=1)
+    plan = make_plan(fit, {})
+    tally = plan.model(plan.source.table(20, 240, np.random.default_rng(1))).data.tally
+    assert tally[:, 6:8].mean(axis=0) == pytest.approx(
+        fit.model.data.tally[fit.model.data.fitted, 6:8].mean(axis=0), abs=2
+    )
+    found = bm.studies.power(fit, participants=40, trials=240, replicates=20, workers=1)
+    assert found.summary.set_index("verdict")["share"].idxmax() == "sdt" and found.false_positive_rate <= 0.15

@@ -1,0 +1,119 @@
+"""Bayes factors of a difference against none, under a prior that is made for testing.
+
+The prior of a fit is wide, so that estimates follow the data, and against it "no difference" would win too easily.
+The test expects a difference of half the SD with which people vary in it, give or take: its size has a gamma prior
+of shape 4, which puts 95% between 0.14 and 1.1 SDs. A prior that peaks at zero overlaps with its rival, and then
+needs more data to find either. Nothing else in the model changes, so with p for the fit's prior on the difference δ,
+
+    BF = E[test prior(δ) / p(δ) | data] · p(0) / p(0 | data).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+from bayesmeta.evidence.constraints import Constraints
+from bayesmeta.evidence.figures import Figure
+from bayesmeta.evidence.ladder import PRECISION, Ladder
+from bayesmeta.evidence.region import Region
+from bayesmeta.hierarchy.design import Design
+from bayesmeta.hierarchy.draws import Draws
+
+SHAPE, EFFECT_SIZE = 4, 0.5
+#: The expected difference on the link scale, where the model lets nobody differ.
+WITHOUT_PEOPLE = 0.4
+
+
+def _sd_between_people(weights: np.ndarray, draws: Draws, design: Design) -> np.ndarray:
+    """By draw, the SD of weights @ traits."""
+    scaled, (rows, columns) = draws.sd * weights, design.covariance.pairs
+    used = np.flatnonzero(weights[rows] * weights[columns])
+    together = scaled[:, rows[used]] * scaled[:, columns[used]] * draws.correlation[:, used]
+    return np.sqrt(np.maximum((scaled**2).sum(axis=1) + 2 * together.sum(axis=1), 0))
+
+
+def expected_size(constraints: Constraints, row: int, draws: Draws, design: Design, given: float | None) -> np.ndarray:
+    """By draw, the prior mean of the size of one constraint's difference.
+
+    The SD is that of Cohen's d: of people's own differences within participants, and of their values between
+    groups. The mean of the groups' summed SDs and the SD of their sum is each of these in its own case.
+    """
+    groups = [weights for weights in constraints.people[row] if weights.any()]
+    if given is not None or not groups:
+        return np.full(len(draws), (WITHOUT_PEOPLE if given is None else given) * constraints.unit[row])
+    parts = [_sd_between_people(weights, draws, design) for weights in (*groups, np.sum(groups, axis=0))]
+    return EFFECT_SIZE * np.sum(parts, axis=0) / 2
+
+
+def _log_normal(x: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return -0.5 * ((x @ np.linalg.inv(covariance) * x).sum(axis=-1) + np.linalg.slogdet(2 * np.pi * covariance)[1])
+
+
+def log_test_prior(difference: np.ndarray, size: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+    """The density at difference[draw, row] of a prior that favours no direction, with these expected sizes.
+
+    Several differences share one gamma-distributed distance from zero, measured under their correlation.
+    """
+    rows = len(correlation)
+    shape, scaled = SHAPE + rows - 1, difference / size
+    distance, rate = np.sqrt((scaled @ np.linalg.inv(correlation) * scaled).sum(axis=-1)), shape / np.sqrt(rows)
+    sphere = np.log(2) + rows / 2 * np.log(np.pi) - gammaln(rows / 2) + np.linalg.slogdet(correlation)[1] / 2
+    with np.errstate(divide="ignore"):
+        gamma = shape * np.log(rate) - gammaln(shape) + (shape - rows) * np.log(distance) - rate * distance
+    return gamma - sphere - np.log(size).sum(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """One inequality of a hypothesis, or all its equalities. `given` is the user's expected size, if any."""
+
+    ladder: Ladder
+    constraints: Constraints
+    rows: np.ndarray
+    given: float | None
+
+    @property
+    def is_equality(self) -> bool:
+        return bool(self.constraints.equal[self.rows[0]])
+
+    @property
+    def _tie(self) -> Region:
+        return Region(self.constraints.matrix[self.rows], self.constraints.offset[self.rows], self.rows >= 0)
+
+    def against_none(self, side: int, scale: float = 1.0) -> Figure:
+        """For a difference above zero (side 1), below it (-1) or either (0), of `scale` times the expected size.
+
+        Where no draws come near zero, the test is made at the nearest point that they reach, which gives a bound.
+        """
+        ladder, design, tie = self.ladder, self.ladder.fit.model.design, self._tie
+        reached = ladder.reached(tie)
+        difference, centre = reached.values(ladder.draws), reached.values(design.prior_mean)
+        covariance = (tie.matrix * design.prior_sd**2) @ tie.matrix.T
+        sizes = [expected_size(self.constraints, row, ladder.pooled, design, self.given) for row in self.rows]
+        sd = np.sqrt(np.diag(covariance))
+        test = log_test_prior(difference, scale * np.transpose(sizes), covariance / np.outer(sd, sd))
+        if side:
+            test = np.where(side * difference[:, 0] > 0, test + np.log(2), -np.inf)
+        ratio = test - _log_normal(difference - centre, covariance) + _log_normal(centre, covariance)
+        density = ladder.estimator(reached)
+        found = ladder.estimate(lambda weight: float(logsumexp(weight + ratio)) - density(weight))
+        away = side * ladder.distances(tie)[0] < 0
+        return Figure(*found, None if reached is tie else "upper" if away else "lower")
+
+    def as_stated(self, scale: float = 1.0) -> Figure:
+        """For an inequality against no difference, or for the equalities against a difference."""
+        return self.against_none(0, scale).inverse() if self.is_equality else self.against_none(1, scale)
+
+    def resolve(self) -> None:
+        """Spend extra runs, as far as there are any, until the figure is precise."""
+
+        def done() -> bool:
+            return self.ladder.resolved(self._tie) and self.as_stated().error <= 1.5 * PRECISION
+
+        self.ladder.climb(self._tie, done)
+
+
+def differences_in(constraints: Constraints, ladder: Ladder, given: float | None) -> list[Difference]:
+    groups = [np.flatnonzero(constraints.equal), *np.flatnonzero(~constraints.equal)[:, None]]
+    return [Difference(ladder, constraints, rows, given) for rows in groups if len(rows)]
