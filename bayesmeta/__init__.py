@@ -6,7 +6,7 @@ Names are imported when first used, so that `import bayesmeta` and `bayesmeta --
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "errors": ("InputError",),

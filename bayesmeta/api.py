@@ -18,8 +18,23 @@ from bayesmeta.families.sdrm import DetectionAndRetrieval
 from bayesmeta.families.sdt import SignalDetection
 from bayesmeta.families.two_high_threshold import TwoThresholds
 from bayesmeta.model import Model
+from bayesmeta.options import check_names
 
 __all__ = ["BIM", "MPT", "SDRM", "SDT", "CriticalTest", "MetaD", "RankingTest", "RecognitionBIM", "TwoHighThreshold"]
+
+
+# Counts that are more accurate by this much when read by column are probably meant so.
+_CLEARLY = 0.03
+
+
+def _has_levels(counts: np.ndarray) -> bool:
+    return counts.shape[-1] % 2 == 0 and counts.shape[-1] >= 4
+
+
+def _accuracy(counts: np.ndarray) -> float:
+    """Of counts[stimulus, participant, response]; zero if they cannot be that."""
+    half = counts.shape[-1] // 2
+    return _has_levels(counts) * (counts[0, :, :half].sum() + counts[1, :, half:].sum()) / max(counts.sum(), 1)
 
 
 class BIM(Model):
@@ -47,18 +62,32 @@ class MetaD(Model):
 
     @classmethod
     def from_counts(
-        cls, nR_S1: ArrayLike, nR_S2: ArrayLike, design: pd.DataFrame | None = None, **options: Any
+        cls,
+        nR_S1: ArrayLike,
+        nR_S2: ArrayLike,
+        design: pd.DataFrame | None = None,
+        *,
+        participants_in: str | None = None,
+        **options: Any,
     ) -> Self:
         """A model of count vectors: one pair, or a row of each per participant.
 
         Each runs from "S1" with the highest confidence down to the lowest, then "S2" from the lowest up.
-        `design` may give each row's participant and factors.
+        `design` may give each row's participant and factors. `participants_in` is "rows" or, as in HMeta-d's R code,
+        "columns". Without it they are in rows, and counts that make more sense the other way round are refused.
         """
+        check_names([participants_in or "rows"], ["rows", "columns"], "choice", "participants_in")
         try:
-            first, second = np.array([np.atleast_2d(nR_S1), np.atleast_2d(nR_S2)], float)
+            counts = np.array([np.atleast_2d(nR_S1), np.atleast_2d(nR_S2)], float)
         except ValueError:
             raise InputError("nR_S1 and nR_S2 must hold numbers, in as many rows of the same length.") from None
-        if first.ndim != 2 or first.shape[1] % 2 or first.shape[1] < 4:
+        if participants_in is None and counts.ndim == 3 and _accuracy(counts.mT) > _accuracy(counts) + _CLEARLY:
+            raise InputError(
+                f"nR_S1 and nR_S2 look as if they had a column for each of {counts.shape[2]} participants. If so, set "
+                "participants_in='columns'. If they have a row for each, set participants_in='rows'."
+            )
+        first, second = counts.mT if participants_in == "columns" else counts
+        if first.ndim != 2 or not _has_levels(first):
             raise InputError(f"nR_S1 and nR_S2 need an even length of 4 or more, in rows; not the shape {first.shape}.")
         if np.any(np.hstack([first, second]) % 1 > 0):
             raise InputError("nR_S1 and nR_S2 hold fractions. Give the counts unpadded, and set padding=True.")

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.dataset import build_dataset, cell_labels
+from bayesmeta.data.dataset import Dataset, build_dataset, cell_labels
+from bayesmeta.data.doubts import settle
+from bayesmeta.data.exclusion import excluded, participant_measures
+from bayesmeta.data.guards import doubts_about
 from bayesmeta.data.roles import assign_roles
 from bayesmeta.data.source import Reading, load
 from bayesmeta.data.table import Table
@@ -37,10 +40,15 @@ def all_options(family: type[Family]) -> dict[str, Any]:
     return options_of(family) | options_of(Spec) | options_of(Reading)
 
 
+def _coded(table: Table, spec: Spec) -> Dataset:
+    data = build_dataset(table, spec.family, assign_roles(table, spec))
+    return excluded(spec.family, table, data, spec.exclude) if spec.exclude else data
+
+
 class Model:
     """A hierarchical model of a table of trials or counts. Building one checks the data, and never samples.
 
-    `data` is a path, a list of paths or a data frame. `family` is a `Family` subclass or its name; classes
+    `data` is one or more paths, or a data frame. `family` is a `Family` subclass or its name; classes
     such as `BIM` fill it in. The other options are the family's, the design's and the reader's.
     """
 
@@ -60,26 +68,23 @@ class Model:
         if kind is None:
             raise InputError("Name the family, as in Model(data, family='bim'), or use a class such as BIM.")
         reading = Reading(**{name: options.pop(name) for name in options_of(Reading) if name in options})
-        table, spec, added = load(data, reading, Spec.from_options(kind, options))
-        kept = f"The condition {reading.where!r} keeps {len(np.unique(table.position)):,} of {table.n_read:,} rows."
-        self._build(table, spec, tuple(added), (kept,) if reading.where else (), spec.check_coding)
+        table, spec, covariates, notes, doubts = load(data, reading, Spec.from_options(kind, options))
+        notes += settle(doubts, spec.accepted)
+        coded = _coded(table, spec)
+        notes += settle(doubts_about(table, coded, spec, covariates), spec.accepted)
+        self._build(table, spec, coded, covariates, tuple(notes))
 
     @classmethod
     def restore(cls, table: Table, spec: Spec, covariates: tuple[str, ...], notes: tuple[str, ...]) -> Self:
         """The model of a table that has been read and checked before."""
         model = object.__new__(cls)
-        model._build(table, spec, covariates, notes, check_coding=False)
+        model._build(table, spec, _coded(table, spec), covariates, notes)
         return model
 
     def _build(
-        self, table: Table, spec: Spec, covariates: tuple[str, ...], notes: tuple[str, ...], check_coding: bool
+        self, table: Table, spec: Spec, data: Dataset, covariates: tuple[str, ...], notes: tuple[str, ...]
     ) -> None:
         self.table, self.spec, self.covariates, self.reading_notes = table, spec, covariates, notes
-        data = build_dataset(table, spec.family, assign_roles(table, spec))
-        if check_coding and (problem := spec.family.suspicion(data)):
-            raise InputError(
-                f"{problem} If the data are right as they are, set check_coding=False (--no-check-coding)."
-            )
         self.data = data.without(spec.family.exclusions(data.tally))
         self.design = Design(spec, self.data)
         self.groups = Groups(self.design)
@@ -125,6 +130,10 @@ class Model:
     def describe(self) -> dict[str, pd.DataFrame]:
         """The family's descriptive tables, by name."""
         return self.family.describe(self.data)
+
+    def participant_measures(self) -> pd.DataFrame:
+        """What `exclude` can test, for each participant who is fitted."""
+        return participant_measures(self.family, self.table, self.data)
 
     def observed(self) -> pd.DataFrame:
         """The observations as coded: `participant`, `cell`, `category` and `trials`.

@@ -51,7 +51,7 @@ def frozen(value: Any) -> Any:
         return FrozenMapping(value)
     if isinstance(value, np.ndarray | np.generic):
         return frozen(value.tolist())
-    return tuple(frozen(item) for item in value) if isinstance(value, list | tuple) else value
+    return tuple(frozen(item) for item in value) if isinstance(value, list | tuple | range) else value
 
 
 def plain(value: Any) -> Any:

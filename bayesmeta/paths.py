@@ -1,9 +1,10 @@
 """Writing to disk, so that a failure comes early and leaves nothing half done."""
 
+import mmap
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayesmeta.errors import InputError
@@ -17,6 +18,19 @@ def check_writable(folder: Path, option: str) -> None:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Give {option} another folder.") from None
 
 
+def check_replaceable(path: Path, signature: bytes, kind: str) -> None:
+    """Refuse to write over anything but an empty file, or one of this kind that bayesmeta wrote."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            is_ours = content[: len(signature)] == signature and content.find(b"bayesmeta") >= 0
+    except (OSError, ValueError):
+        return
+    if not is_ours:
+        raise InputError(
+            f"{path} exists, and is no {kind} that bayesmeta wrote. Give another name, or delete it first."
+        )
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` only once it is whole."""
@@ -27,5 +41,5 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from None
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from bayesmeta.data.doubts import DIRECTIONS, GUARDS
+from bayesmeta.errors import InputError
 from bayesmeta.families import family_named
 from bayesmeta.families.base import Family
 from bayesmeta.options import check_names, normalise, option, options_of, plain
@@ -27,11 +29,21 @@ class Spec:
     priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in p_exp.mu='normal(0, 0.5)'")
     covariance: str = option("inverse-wishart", "text", "the covariance prior: inverse-wishart, lkj or lkj(2)")
     correlate: str = option("auto", "text", "which traits may correlate: all, related, parameter, none, or auto")
+    numeric: tuple[str, ...] = option((), "names", "columns of a few whole numbers that formulas take as covariates")
+    exclude: str | None = option(None, "text", "the participants to leave out, as in 'accuracy < 0.6 or trials < 50'")
+    accept: tuple[str, ...] = option((), "names", "doubts about the data to set aside, by the names that errors give")
     check_coding: bool = option(True, "flag", "whether to refuse data that look reversed or swapped")
 
     def __post_init__(self) -> None:
         normalise(self)
         check_names([self.correlate], ["auto", "all", "related", "parameter", "none"], "choice", "correlate")
+        check_names(self.accept, GUARDS, "doubt called", "accept")
+        if not isinstance(self.exclude, str | None):
+            raise InputError(f"exclude is one condition, such as 'accuracy < 0.6'; not {self.exclude!r}.")
+
+    @property
+    def accepted(self) -> tuple[str, ...]:
+        return self.accept if self.check_coding else (*self.accept, *DIRECTIONS)
 
     @classmethod
     def from_options(cls, family: str | type[Family], options: Mapping[str, Any]) -> "Spec":

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from bayesmeta import __version__
+from bayesmeta.cli.console import say
 from bayesmeta.errors import InputError
 
 DONE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
@@ -53,8 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(importlib.import_module(f"{__name__}.{command}").main(arguments[1:]))
     except InputError as error:
-        print(f"bayesmeta: {error}", file=sys.stderr)
+        say(f"bayesmeta: {error}", sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("bayesmeta: interrupted.", file=sys.stderr)
+        say("bayesmeta: interrupted.", sys.stderr)
         return INTERRUPTED

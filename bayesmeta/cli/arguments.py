@@ -8,7 +8,7 @@ from typing import Any
 
 from bayesmeta.cli import COMMANDS
 from bayesmeta.errors import InputError
-from bayesmeta.families import all_families
+from bayesmeta.families import all_families, family_named
 from bayesmeta.model import Model, all_options
 from bayesmeta.options import default_of
 
@@ -69,13 +69,13 @@ def parse_model(
         epilog="models:\n" + "\n".join(f"  {name:17}{family.title}" for name, family in families.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    chooser.add_argument("model", choices=families, metavar="MODEL", help="one of those below")
-    name = chooser.parse_args(arguments[:1]).model
+    chooser.add_argument("model", metavar="MODEL", help="one of those below")
+    name = family_named(chooser.parse_args(arguments[:1]).model).name
     usage, fields = "%(prog)s FILE [FILE ...] [options]", all_options(families[name])
     parser = argparse.ArgumentParser(
         f"bayesmeta {command} {name}", usage, f"The {families[name].title}.", allow_abbrev=False
     )
-    parser.add_argument("files", nargs="+", metavar="FILE", help="the data; several files are one per participant")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="the data: files, a folder or a pattern")
     add_options(parser, "data and model", fields)
     add_options(parser, "fitting", extra)
     parsed = parser.parse_args(arguments[1:])

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bayesmeta.cli import DONE, NOT_CONVERGED
 from bayesmeta.cli.arguments import build_model, parse_model
-from bayesmeta.cli.output import OutputFolder
+from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.constraints import check_expected_difference, parse_constraints
 from bayesmeta.inference.maximum_likelihood import summarise_maxima
@@ -22,7 +23,7 @@ class Fitting:
     """What to do with a model."""
 
     out: str | None = option(None, "text", "the folder for the results; without it they are only printed")
-    force: bool = option(False, "flag", "whether to replace results that the folder holds")
+    force: bool = option(False, "flag", "whether to replace the results of an earlier run in that folder")
     seed: int | None = option(None, "integer", "the seed; the same one gives the same draws")
     ml: bool = option(False, "flag", "whether to fit each participant by maximum likelihood instead")
     posterior_only: bool = option(False, "flag", "whether to leave out the checks, Bayes factors and report")
@@ -39,53 +40,54 @@ class Fitting:
         if self.hypothesis and (self.ml or self.posterior_only):
             raise InputError("A hypothesis needs the Bayes factors that --ml and --posterior-only leave out.")
 
-    def folder(self) -> OutputFolder | None:
-        return None if self.out is None else OutputFolder(Path(self.out), self.force)
+    def folder(self, *settings: Any) -> OutputFolder | None:
+        """Any file that the settings name is an input."""
+        return None if self.out is None else OutputFolder(Path(self.out), self.force, named_files(settings))
 
 
 def _maximum_likelihood(model: Model, folder: OutputFolder | None) -> int:
     table = model.fit_ml()
     summary = summarise_maxima(table, model.family)
-    print(describe_maxima(model, table, summary).text())
-    if folder:
+
+    def results() -> tuple[Any, ...]:
         tables = {"summary": summary, "participants": table, "left_out": model.data.left_out()} | model.describe()
-        record = {
-            "method": "maximum likelihood",
-            "converged": True,
-            "divergences": None,
-            "worst_ess": None,
-            "worst_r_hat": None,
-        }
-        record |= {
-            "log_likelihood": table["log_likelihood"].sum(),
-            **data_record(model),
-            "versions": installed_versions(),
-        }
-        folder.write(tables, record)
+        record = {"method": "maximum likelihood", "converged": True, "log_likelihood": table["log_likelihood"].sum()}
+        record |= dict.fromkeys(["divergences", "worst_ess", "worst_r_hat"])
+        return tables, record | data_record(model) | {"versions": installed_versions()}
+
+    deliver(describe_maxima(model, table, summary).text(), folder, results)
     return DONE
 
 
+def _deliver(analysis: Analysis, folder: OutputFolder | None, pages: dict[str, str]) -> None:
+    deliver(
+        describe_analysis(analysis).text(), folder, lambda: (analysis.tables(), analysis.record(), analysis.fit, pages)
+    )
+
+
 def execute(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
-    """Fit, print and write. Returns the exit status."""
+    """Fit, write and print. Returns the exit status."""
     if fitting.ml:
         return _maximum_likelihood(model, folder)
     for text in fitting.hypothesis:
         parse_constraints(text, model.design)
-    fit = model.fit(fitting.seed, draws=fitting.draws, max_draws=fitting.max_draws)
-    analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
-    print(describe_analysis(analysis).text())
-    if folder:
-        pages = {}
-        if not fitting.posterior_only:
+    fit, pages = model.fit(fitting.seed, draws=fitting.draws, max_draws=fitting.max_draws), {}
+    try:
+        analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
+        if folder and not fitting.posterior_only:
             from bayesmeta.report import render_report
 
             pages["report.html"] = render_report(analysis)
-        folder.write(analysis.tables(), analysis.record(), fit, pages)
+    except Exception:
+        # Whatever went wrong afterwards, the posterior is finished and worth keeping.
+        _deliver(Analysis.of(fit, posterior_only=True), folder, {})
+        raise
+    _deliver(analysis, folder, pages)
     return DONE if fit.converged else NOT_CONVERGED
 
 
 def main(arguments: Sequence[str]) -> int:
     name, files, options, extra = parse_model("fit", arguments, options_of(Fitting))
     fitting = Fitting(**extra)
-    folder = fitting.folder()
+    folder = fitting.folder(files, options)
     return execute(build_model(name, files, options), fitting, folder)

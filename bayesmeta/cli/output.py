@@ -1,15 +1,20 @@
 """The folder of results. Nothing in it changes until every new file is ready."""
 
+import hashlib
 import json
 import math
+import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bayesmeta.cli.console import say
+from bayesmeta.data.paths import data_files
 from bayesmeta.errors import InputError, listed
 from bayesmeta.paths import check_writable
 
@@ -50,23 +55,49 @@ def as_json(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-class OutputFolder:
-    """Making one checks that it can be written, and creates nothing."""
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def __init__(self, path: Path, force: bool) -> None:
-        self.path, self.force = path, force
+
+def named_files(value: Any) -> Iterator[Path]:
+    """The files that settings name, as themselves, by their folder or by a pattern."""
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from named_files(item)
+    elif isinstance(value, str | Path) and str(value):
+        with suppress(InputError, OSError, ValueError, RuntimeError):
+            yield from (path for path in data_files(value) if path.is_file())
+
+
+class OutputFolder:
+    """Making one checks that it can be written, and creates nothing. No file among `inputs` is ever touched."""
+
+    def __init__(self, path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
+        self.path, self.force, self._inputs = path, force, {own.resolve() for own in inputs}
         check_writable(path, "--out")
-        if not force and (held := [name for name in _MAIN_FILES if (path / name).exists()]):
+        held, earlier = [name for name in _MAIN_FILES if os.path.lexists(path / name)], self._earlier()
+        if kept := [name for name in held if name not in earlier]:
+            is_input = any((path / name).resolve() in self._inputs for name in kept)
+            what = "this analysis reads" if is_input else "bayesmeta did not write, or that has been edited"
+            raise InputError(f"{path} holds {listed(kept)}, which {what}. Give --out another folder.")
+        if held and not force:
             raise InputError(
                 f"{path} holds results already ({listed(held)}). Give --out another folder, or add --force."
             )
 
     def _earlier(self) -> list[str]:
-        """The files of the run that is being replaced."""
+        """The files that an earlier run wrote, that are as it left them, and that this run does not read."""
         try:
-            names = json.loads((self.path / _RECORD).read_text(encoding="utf-8"))["files"]
-            return [name for name in names if name == Path(name).name and (self.path / name).is_file()]
-        except (OSError, ValueError, KeyError, TypeError):
+            record = json.loads((self.path / _RECORD).read_text(encoding="utf-8"))
+            sums, paths = (
+                record.get("sha256", {}),
+                [self.path / Path(name).name for name in (*record["files"], _RECORD)],
+            )
+            paths *= "bayesmeta" in record["versions"]
+            unread = [path for path in paths if path.is_file() and path.resolve() not in self._inputs]
+            return [path.name for path in unread if path.name not in sums or sums[path.name] == _digest(path)]
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return []
 
     def write(
@@ -75,7 +106,8 @@ class OutputFolder:
         record: Mapping[str, Any],
         fit: "Fit | None" = None,
         pages: Mapping[str, str] | None = None,
-    ) -> None:
+    ) -> str:
+        """Returns a sentence that says where the results are."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".partial-") as name:
@@ -87,20 +119,28 @@ class OutputFolder:
                     (staging / file).write_text(text, encoding="utf-8")
                 if fit is not None:
                     fit.save(staging / "fit.nc")
-                self._move_in(staging, record)
+                return self._move_in(staging, record)
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
 
-    def _move_in(self, staging: Path, record: Mapping[str, Any]) -> None:
-        files = sorted(path.name for path in staging.iterdir())
-        text = json.dumps(as_json({**record, "files": files}), indent=2, ensure_ascii=False)
+    def _move_in(self, staging: Path, record: Mapping[str, Any]) -> str:
+        sums = {path.name: _digest(path) for path in sorted(staging.iterdir())}
+        text = json.dumps(as_json({**record, "files": list(sums), "sha256": sums}), indent=2, ensure_ascii=False)
         (staging / _RECORD).write_text(text + "\n", encoding="utf-8")
-        target, earlier = self.path, self._earlier() if self.force else []
-        if not self.force and any((target / file).exists() for file in (*files, _RECORD)):
-            target = Path(tempfile.mkdtemp(dir=self.path, prefix="results-"))
-        for file in (*files, _RECORD):
+        files, target, earlier = [*sums, _RECORD], self.path, self._earlier() if self.force else []
+        if taken := [file for file in files if file not in earlier and os.path.lexists(target / file)]:
+            target, earlier = Path(tempfile.mkdtemp(dir=self.path, prefix="results-")), []
+        for file in files:
             (staging / file).replace(target / file)
-        for file in set(earlier) - {*files, _RECORD}:
+        for file in set(earlier) - set(files):
             (target / file).unlink()
-        reason = "" if target == self.path else f", because {self.path} has files with some of their names"
-        print(f"\nResults are in {target}{reason}.")
+        return f"Results are in {target}{f', because {self.path} has its own {listed(taken)}' * bool(taken)}."
+
+
+def deliver(text: object, folder: OutputFolder | None, results: Callable[[], tuple[Any, ...]]) -> None:
+    """Write the `results`, which are the arguments of `write`, and only then print. If the disk fails, still print."""
+    place = ""
+    try:
+        place = f"\n\n{folder.write(*results())}" if folder else ""
+    finally:
+        say(f"{text}{place}")

@@ -9,27 +9,26 @@ from typing import Any
 from bayesmeta.cli import COMMANDS
 from bayesmeta.cli.arguments import add_options, build_model, given_options
 from bayesmeta.cli.fit import Fitting, execute
+from bayesmeta.cli.output import named_files
 from bayesmeta.errors import InputError
 from bayesmeta.options import options_of
+from bayesmeta.text import decoded
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        settings = tomllib.loads(decoded(path.read_bytes(), str(path)).text)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as TOML: {getattr(error, 'strerror', None) or error}.") from None
-    return {key.replace("-", "_"): value for key, value in settings.items()}
+    return {key.replace("-", "_").casefold(): value for key, value in settings.items()}
 
 
 def beside(folder: Path, value: Any) -> Any:
-    """A name in the file stands for the file of that name beside it, if there is one."""
+    """A name in the file stands for the file, folder or pattern of that name beside it, if there is one."""
     if isinstance(value, list):
         return [beside(folder, item) for item in value]
-    return (
-        str(folder / value)
-        if isinstance(value, str) and "\n" not in value and len(value) < 250 and (folder / value).exists()
-        else value
-    )
+    is_there = isinstance(value, str) and value and any(named_files(folder / value))
+    return str(folder / value) if is_there else value
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -50,5 +49,5 @@ def main(arguments: Sequence[str]) -> int:
     if overrides.get("ml") or overrides.get("posterior_only"):
         own.pop("hypothesis", None)
     fitting = Fitting(**own | overrides)
-    folder = fitting.folder()
+    folder = fitting.folder(parsed.analysis, data, settings)
     return execute(build_model(name, data if isinstance(data, list) else [data], settings), fitting, folder)

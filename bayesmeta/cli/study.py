@@ -11,7 +11,7 @@ from typing import Any
 from bayesmeta import studies
 from bayesmeta.cli import COMMANDS, DONE, NOT_CONVERGED
 from bayesmeta.cli.arguments import Fields, add_options, given_options
-from bayesmeta.cli.output import OutputFolder
+from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.cli.run import beside, read_toml
 from bayesmeta.errors import InputError, listed
 from bayesmeta.options import option, options_of
@@ -20,6 +20,8 @@ from bayesmeta.results.provenance import installed_versions
 from bayesmeta.studies.plans import analysing_type, generating_type, model_options
 from bayesmeta.studies.runner import Running
 
+# Where the settings remember the files that pilots were loaded from, so that no output replaces them.
+_PILOT_FILE = "pilot file"
 _STUDIES: dict[str, Callable[..., Finding]] = {
     name.replace("_", "-"): getattr(studies, name) for name in ("recovery", "model_recovery", "calibration", "power")
 }
@@ -96,9 +98,11 @@ def _with_files(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 
         if "model" in found:
             raise InputError("Give a model with its values, or a pilot; not both.")
-        found["model"] = load(folder / str(found.pop("pilot")))
+        found[_PILOT_FILE] = folder / str(found.pop("pilot"))
+        found["model"] = load(found[_PILOT_FILE])
     if isinstance(models := found.get("models"), Mapping):
         found["models"] = {k: _with_files(own, folder) if isinstance(own, dict) else own for k, own in models.items()}
+        found[_PILOT_FILE] = [own.pop(_PILOT_FILE, None) for own in found["models"].values() if isinstance(own, dict)]
     return found
 
 
@@ -145,20 +149,19 @@ def _connect(address: str) -> Any:
 
 def main(arguments: Sequence[str]) -> int:
     kind, settings = _parse(arguments)
+    inputs = settings.pop(_PILOT_FILE, None)
     place = _Place(**{name: settings.pop(name) for name in options_of(_Place) if name in settings})
     parameters = inspect.signature(_STUDIES[kind]).parameters.values()
     needed = [own.name for own in parameters if own.default is own.empty and own.kind is not own.VAR_KEYWORD]
     if absent := [name for name in needed if name not in settings]:
         raise InputError(f"This study needs {listed(absent)}. See 'bayesmeta study {kind} --help'.")
-    folder = None if place.out is None else OutputFolder(Path(place.out), place.force)
+    folder = None if place.out is None else OutputFolder(Path(place.out), place.force, named_files([inputs, settings]))
     if folder:
         settings.setdefault("store", str(folder.path / "replicates"))
     with ExitStack() as stack:
         if place.scheduler:
             settings["client"] = stack.enter_context(_connect(place.scheduler))
         found = _STUDIES[kind](**settings)
-    print(found)
-    if folder:
-        record = {"study": kind, "verdict": found.verdict, "sentence": found.sentence, **found.values}
-        folder.write(found.tables, record | {"versions": installed_versions()})
+    record = {"study": kind, "verdict": found.verdict, "sentence": found.sentence, **found.values}
+    deliver(found, folder, lambda: (found.tables, record | {"versions": installed_versions()}))
     return NOT_CONVERGED if found.failed or found.unconverged else DONE

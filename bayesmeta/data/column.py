@@ -56,6 +56,7 @@ class Cells:
     places: Places
     headings: pd.Categorical | None = None
     absent_from: tuple[str, ...] = ()
+    is_file_name: bool = False
 
     @property
     def has_own_order(self) -> bool:

@@ -1,5 +1,7 @@
 """Coded observations, grouped by participant and by everything that can change a parameter."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from bayesmeta.families.base import Family
 
 MISSING = "missing response"
-_MOST_TRIALS = 10**9
+_MOST_TRIALS, _MOST_COMBINATIONS = 10**9, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,11 +158,23 @@ def group_rows(columns: Sequence[np.ndarray | pd.Series], rows: int) -> tuple[np
     return group, first
 
 
+def _collide(levels: Sequence[pd.Index]) -> bool:
+    """Whether two combinations of these factors' levels, or of some of them, could be joined to one label."""
+    if len(levels) < 2 or not any(", " in level for own in levels for level in own):
+        return False
+    if math.prod(len(own) + 1 for own in levels) > _MOST_COMBINATIONS:
+        return True
+    parts = {tuple(filter(None, cell)) for cell in itertools.product(*([*own, ""] for own in levels))}
+    return len({", ".join(cell) for cell in parts}) < len(parts)
+
+
 def cell_labels(frame: pd.DataFrame, factors: Sequence[str]) -> list[str]:
-    """Each row's levels of these factors, joined by commas."""
+    """Each row's levels of these factors, joined by commas. Where that is ambiguous, levels with commas are quoted."""
     group, first = group_rows([frame[name] for name in factors], len(frame))
     rows = frame.iloc[first][list(factors)].to_numpy(object)
-    return np.array([", ".join(level for level in row if pd.notna(level)) for row in rows], object)[group].tolist()
+    quotes = _collide([frame[name].astype("category").cat.categories for name in factors])
+    cells = ([f'"{own}"' if quotes and "," in own else own for own in row if pd.notna(own)] for row in rows)
+    return np.array([", ".join(cell) for cell in cells], object)[group].tolist()
 
 
 def _rows(frame: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """Read files or a frame into one Table."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,69 +11,68 @@ import pandas as pd
 
 from bayesmeta.data.cells import as_text, loose
 from bayesmeta.data.column import Cells, Places
-from bayesmeta.data.formats import READERS, from_frame, read_text
-from bayesmeta.data.grid import Grid
-from bayesmeta.data.limits import MAX_FILE_BYTES, MAX_PARTICIPANTS, check_limit, check_shape
+from bayesmeta.data.formats import READERS, from_frame, from_matrix, kind_of, read_text
+from bayesmeta.data.grid import Grid, Hints
+from bayesmeta.data.limits import MAX_FILE_BYTES, check_limit, check_shape
+from bayesmeta.data.paths import data_files, is_one_file
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
 
 
 def read_table(
-    source: Any, *, header: Sequence[str] | None = None, sheet: str | None = None, file_column: str | None = None
+    source: Any,
+    *,
+    header: Sequence[str] | None = None,
+    sheet: str | None = None,
+    file_column: str | None = None,
+    hints: Hints | None = None,
+    owner: str = "the data frame",
 ) -> Table:
     """Read a table of trials or counts.
 
     Parameters
     ----------
     source
-        A path, a list of paths, a pandas or Polars frame, or a Table, which is returned as it is.
+        One or more files, folders or patterns; a pandas or Polars frame; a matrix; or a Table, which is returned.
     header
         Names for the columns, in order, of a file that has none.
     sheet
-        The worksheet, or the variable of a .mat file, where there are several.
+        The worksheet, or the variable of a .mat or .rda file, where there are several.
     file_column
         If several files have no column of this name, it is added, and holds each file's name without its extension.
+    owner
+        What errors call a frame.
     """
+    hints = (hints or Hints())._replace(has_header=header is None, sheet=sheet)
     if isinstance(source, Table):
         return source
     if type(source).__module__.partition(".")[0] == "polars" and hasattr(source, "to_pandas"):
         source = source.to_pandas()
-    if isinstance(source, pd.DataFrame):
-        return _table(_named(from_frame(source, "the data frame", "position", first=0), header))
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        return _table(_named(from_matrix(source, "the matrix", hints, "position", first=0), header))
+    if isinstance(source, pd.DataFrame) or (isinstance(source, np.ndarray) and source.dtype.names):
+        return _table(_named(from_frame(pd.DataFrame(source), owner, "position", first=0), header))
 
-    paths = _paths(source)
+    paths = data_files(source)
     short = len({path.name for path in paths}) == len(paths)
     grids, n_rows = [], 0
     for path in paths:
-        grids.append(_named(_read_file(path, path.name if short else str(path), header is None, sheet), header))
+        grids.append(_named(_read_file(path, path.name if short else str(path), hints), header))
         n_rows += len(grids[-1].places.line)
         check_shape(n_rows, len(grids[-1].columns), "The set of files")
-    return _table(grids[0]) if len(grids) == 1 else _stack(grids, paths, file_column)
+    table = _table(grids[0]) if is_one_file(source) else _stack(grids, paths, file_column)
+    if guesses := sorted({grid.guess for grid in grids} - {""}):
+        note = f"The text was read as {listed(guesses)}. If labels look garbled, set encoding (--encoding)."
+        return replace(table, notes=(note,))
+    return table
 
 
-def _paths(source: Any) -> list[Path]:
-    items = source if isinstance(source, list | tuple) else [source]
-    if not items:
-        raise InputError("The list of data files is empty.")
-    if not all(isinstance(item, str | os.PathLike) for item in items):
-        raise InputError(
-            f"The data must be a path, a list of paths, or a pandas or Polars DataFrame, not {type(source).__name__}."
-        )
-    check_limit(len(items), MAX_PARTICIPANTS, "files", "The list")
-    paths = [Path(item).expanduser() for item in items]
-    if repeated := [path for path, count in Counter(path.resolve() for path in paths).items() if count > 1]:
-        raise InputError(f"{listed(repeated)} is given more than once, which would count its trials twice.")
-    return paths
-
-
-def _read_file(path: Path, owner: str, has_header: bool, sheet: str | None) -> Grid:
+def _read_file(path: Path, owner: str, hints: Hints) -> Grid:
     try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Give the files in it, such as {path / '*.csv'}.")
         if path.is_file() and not path.stat().st_size:
             raise InputError(f"{owner} is empty.")
         check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes", owner)
-        return READERS.get(path.suffix.lower(), read_text)(path, owner, has_header, sheet)
+        return READERS.get(kind_of(path), read_text)(path, owner, hints)
     except (InputError, ImportError, MemoryError):
         raise
     except FileNotFoundError as error:
@@ -103,7 +102,7 @@ def _named(grid: Grid, header: Sequence[str] | None) -> Grid:
         name and loose(as_text(column.iloc[0])) == loose(name) for name, column in zip(names, columns, strict=True)
     ):
         raise InputError(f"{owner} already has a header row. Leave out header (--header).")
-    return Grid(names, columns, grid.places)
+    return grid._replace(names=names, columns=columns)
 
 
 def _table(grid: Grid) -> Table:
@@ -133,13 +132,14 @@ def _stack(grids: Sequence[Grid], paths: Sequence[Path], file_column: str | None
     table = Table.from_cells(columns, places)
     if file_column is None or table.has(file_column):
         return table
-    stems = [path.stem for path in paths]
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
     if repeated := [stem for stem, count in Counter(stems).items() if count > 1]:
         raise InputError(
             f"Several files are called {listed(repeated)}, so their names cannot stand for {file_column!r}. "
             "Rename them, or add that column to each."
         )
-    return Table.from_cells([*columns, (file_column, Cells(pd.Series(stems, dtype="str").take(file), places))], places)
+    names = Cells(pd.Series(stems, dtype="str").take(file), places, is_file_name=True)
+    return Table.from_cells([*columns, (file_column, names)], places)
 
 
 def _by_name(grid: Grid) -> dict[tuple[str, int], tuple[str, pd.Series]]:

@@ -22,34 +22,47 @@ _HEAD_ROWS = 100
 _BATCH_ROWS = 500
 
 
+class Hints(NamedTuple):
+    """What the user said of a file. `labels` are a model's categories, which may be numbers and yet head columns."""
+
+    has_header: bool = True
+    sheet: str | None = None
+    encoding: str | None = None
+    skip: int = 0
+    labels: Sequence[str] = ()
+
+
 class Grid(NamedTuple):
-    """The columns of one file or frame. `names` is None where the source has none."""
+    """The columns of one file or frame. `names` is None where the source has none. `guess` is as in `Text`."""
 
     names: list[str] | None
     columns: list[pd.Series]
     places: Places
+    guess: str = ""
 
 
-def from_rows(rows: Iterable[Row], unit: str, owner: str, has_header: bool) -> Grid:
+def from_rows(rows: Iterable[Row], unit: str, owner: str, hints: Hints) -> Grid:
     """Gather numbered rows, less empty ones, any title above the header, and repeats of the header."""
     body: Iterator[Row] = (row for row in rows if "".join(row[1]).strip())
     head = list(islice(body, _HEAD_ROWS))
     if not head:
         raise InputError(f"{owner} is empty.")
-    if not has_header:
-        columns, lines = _transpose(chain(head, body), owner)
+    if not hints.has_header:
+        columns, lines = _transpose(islice(chain(head, body), hints.skip, None), owner)
         return Grid(None, columns, Places.within(unit, owner, lines))
 
     start = _header_index([cells for _, cells in head])
     line, header = head[start]
-    if _numbers(header) == _filled(header):
+    names = [as_text(name) for name in header]
+    if _numbers(header) == _filled(header) and sorted(filter(None, names)) != sorted(hints.labels):
         raise InputError(
             f"{owner} seems to have no header: {unit} {line} holds only numbers. "
             "Name its columns in order with header (--header)."
         )
-    columns, lines = _transpose((row for row in chain(head[start + 1 :], body) if row[1] != header), owner)
-    names = [as_text(name) for name in header]
-    if _has_row_names(header, [cells for _, cells in head[start + 1 :]], columns):
+    skipped = hints.skip or _qualtrics_rows([cells for _, cells in head[start + 1 : start + 3]])
+    below = islice(chain(head[start + 1 :], body), skipped, None)
+    columns, lines = _transpose((row for row in below if row[1] != header), owner)
+    if _has_row_names(header, [cells for _, cells in head[start + 1 + skipped :]], columns):
         names.insert(0, "")
     places = Places.within(unit, owner, lines)
     for column in columns[len(names) :]:
@@ -60,6 +73,11 @@ def from_rows(rows: Iterable[Row], unit: str, owner: str, has_header: bool) -> G
             )
     columns += [pd.Series("", index=range(len(lines)), dtype="str")] * (len(names) - len(columns))
     return Grid(names, columns[: len(names)], places)
+
+
+def _qualtrics_rows(rows: Sequence[Sequence[str]]) -> int:
+    """Qualtrics puts the questions and their import ids below the names."""
+    return next((k + 1 for k, row in enumerate(rows) if any(cell.startswith('{"ImportId"') for cell in row)), 0)
 
 
 def _filled(cells: Sequence[str]) -> int:

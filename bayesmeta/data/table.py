@@ -1,19 +1,26 @@
 """An immutable table whose rows remember the file and line that they came from."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.cells import as_text, loose, number_of
+from bayesmeta.data.cells import as_text, is_missing_number, loose, number_of
 from bayesmeta.data.codings import OUTCOMES, SIDES, code_two_values
 from bayesmeta.data.column import Cells, Column, Places
 from bayesmeta.data.limits import check_shape
 from bayesmeta.data.where import select
 from bayesmeta.errors import InputError, listed
+from bayesmeta.options import check_names
 
 _CONFIDENCE_DATABASE = {"participant": "subj_idx", "correct": "accuracy"}
+_ID = re.compile(
+    r"(participant|subject|subj?|ppt?|pp?n|ss|vp|person|observer|worker|respondent|prolific|user)"
+    r"[\W_]?(idx?|pid|nr|no|num|number|code|name)?|[ps]?id",
+    re.IGNORECASE,
+)
 _COLUMN_OPTIONS = frozenset(
     {"participant", "confidence", "correct", "stimulus", "response", "strength", "rating", "rank", "count", "target"}
 )
@@ -31,12 +38,17 @@ class Table:
         The number of those rows.
     undecided
         Whether `where` kept the row only because a number that it tested is missing.
+    notes
+        What had to be guessed in reading it.
     """
 
     _columns: tuple[Column, ...]
     _places: Places
     position: np.ndarray
     undecided: np.ndarray
+    notes: tuple[str, ...] = ()
+    # Once it is melted, errors still list the columns that the user's files have.
+    _written: tuple[str, ...] = ()
 
     @classmethod
     def from_cells(cls, columns: Sequence[tuple[str, Cells]], places: Places) -> "Table":
@@ -65,6 +77,32 @@ class Table:
     def place(self, row: int) -> str:
         """Where a row came from, such as 'line 89 of jol.csv'."""
         return self._places.describe(self.position[row])
+
+    @property
+    def source(self) -> np.ndarray:
+        """The number of each row's file."""
+        return self._places.source[self.position]
+
+    @property
+    def id_columns(self) -> list[str]:
+        """The columns that are named as ids usually are."""
+        return [name for name in self.columns if _ID.fullmatch(name)]
+
+    def is_file_name(self, name: str) -> bool:
+        return any(column.cells.is_file_name for column in self._matches(name))
+
+    def codes(self, name: str) -> np.ndarray:
+        """A number per row that is the same where the text is. Unlike `labels`, it refuses no column."""
+        return (self._matches(name) or [self._column(name)])[0].distinct()[0]
+
+    def texts(self, name: str) -> list[str]:
+        """The distinct texts behind `codes`."""
+        return self._matches(name)[0].distinct()[1]
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether the column has numbers, and nothing else but missing values."""
+        texts = [text for text in self.texts(name) if not is_missing_number(text)]
+        return bool(texts) and not any(np.isnan(number_of(text)) for text in texts)
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
@@ -113,14 +151,24 @@ class Table:
         shared = {id(column.rows): column.rows for column in self._columns}
         taken = {key: rows[chosen] for key, rows in shared.items()}
         columns = tuple(replace(column, rows=taken[id(column.rows)]) for column in self._columns)
-        return Table(columns, self._places, self.position[chosen], self.undecided[chosen])
+        return replace(self, _columns=columns, position=self.position[chosen], undecided=self.undecided[chosen])
 
     def where(self, condition: str) -> "Table":
         """The rows that the condition does not rule out. A test of a missing number rules nothing out."""
-        kept, undecided = select(condition, lambda name: self._column(name, "where"), len(self))
+        kept, undecided = select(condition, lambda name: self._column(name, "where"), len(self), "where")
         if not kept.any():
             raise InputError(f"No row meets the condition {condition!r}. Correct where (--where).")
         return replace(self, undecided=self.undecided | undecided).take(kept)
+
+    def meets(self, condition: str, option: str) -> np.ndarray:
+        """A mask of the rows that surely meet the condition, which the user gave as `option`."""
+
+        def column(name: str) -> Column:
+            check_names([] if self.has(name) else [name], self.columns, "measure", option)
+            return self._column(name)
+
+        kept, undecided = select(condition, column, len(self), option)
+        return kept & ~undecided
 
     def melt(self, cells: Mapping[str, Mapping[str, str]], count: str) -> "Table":
         """Wide counts to long: a row for each row and key of `cells`, whose values fill the new columns."""
@@ -141,11 +189,10 @@ class Table:
         new = [
             Column(name, Cells(pd.Series(text, dtype="str"), places, headings), rows) for name, text in values.items()
         ]
-        return replace(long, _columns=(*long._columns, *new))
+        return replace(long, _columns=(*long._columns, *new), _written=self.columns)
 
-    def numbered(self, name: str) -> "Table":
-        """The table with a column that numbers its rows from 1."""
-        cells = Cells(pd.Series(self.position + 1).astype("str"), self._places.take(self.position))
+    def with_column(self, name: str, values: np.ndarray) -> "Table":
+        cells = Cells(pd.Series(values).astype("str"), self._places.take(self.position))
         return replace(self, _columns=(*self._columns, Column(name, cells, np.arange(len(self)))))
 
     def join(self, other: "Table", on: Sequence[str]) -> "Table":
@@ -187,7 +234,8 @@ class Table:
                 )
             else:
                 added.append(column)
-        return replace(self, _columns=(*self._columns, *added))
+        written = self._written and (*self._written, *(column.name for column in added))
+        return replace(self, _columns=(*self._columns, *added), _written=written)
 
     def to_frame(self, names: Sequence[str]) -> pd.DataFrame:
         """The columns as categoricals of text, from which `read_table` gives the same labels and numbers."""
@@ -216,8 +264,11 @@ class Table:
         if not matches:
             option = option or (name if name in _COLUMN_OPTIONS else None)
             setting = f"{option} (--{option.replace('_', '-')})" if option else f"the option that names {name!r}"
+            if loose(name) in map(loose, self._written):
+                raise InputError(f"Column {name!r} of {self._owner} is read as counts. Change {setting}, or wide.")
+            columns = listed(map(repr, self._written or self.columns), 40)
             raise InputError(
-                f"There is no column {name!r} in {self._owner}. The columns are {listed(map(repr, self.columns), 40)}."
+                f"There is no column {name!r} in {self._owner}. The columns are {columns}."
                 f"\nUse one of these in {setting}. If the file has no header row, name its columns with --header."
             )
         if len(matches) > 1:

@@ -23,6 +23,10 @@ from bayesmeta.data.limits import MAX_CONDITION_DEPTH, MAX_CONDITION_LENGTH, che
 from bayesmeta.errors import InputError, listed
 
 _UNDECIDED = 0.5
+_EXAMPLES = {
+    "where": 'JOL <= 100 and `block name` == "first half" and group in (a, b)',
+    "exclude": "accuracy < 0.6 or trials < 50 or participant in (3, 17)",
+}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOKEN = re.compile(
     r"""(?P<quoted>"[^"]*"|'[^']*'|`[^`]*`|“[^”]*”)
@@ -38,10 +42,10 @@ class _Token(NamedTuple):
     text: str
 
 
-def select(condition: str, column: Callable[[str], Column], n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def select(condition: str, column: Callable[[str], Column], n_rows: int, option: str) -> tuple[np.ndarray, np.ndarray]:
     """Which rows to keep, and which of them are kept only because a tested number is missing."""
     check_limit(len(condition), MAX_CONDITION_LENGTH, "characters", "The condition")
-    parser = _Parser(condition, column)
+    parser = _Parser(condition, column, option)
     truth = parser.either(np.ones(n_rows, bool), 0)
     if parser.next.kind != "end":
         raise parser.error("'and', 'or' or the end")
@@ -51,8 +55,8 @@ def select(condition: str, column: Callable[[str], Column], n_rows: int) -> tupl
 class _Parser:
     """Recursive descent. `open_rows` are those that the parts to the left have not yet settled."""
 
-    def __init__(self, condition: str, column: Callable[[str], Column]) -> None:
-        self.condition = condition
+    def __init__(self, condition: str, column: Callable[[str], Column], option: str) -> None:
+        self.condition, self.option = condition, option
         self.column = column
         self.tokens = (_Token(str(match.lastgroup), match[0]) for match in _TOKEN.finditer(condition))
         self.advance()
@@ -76,7 +80,7 @@ class _Parser:
         found = repr(self.next.text) if self.next.text else "the end"
         return InputError(
             f"Cannot read the condition {self.condition[:200]!r}: expected {expected}, but found {found}.\n"
-            'Write it like: JOL <= 100 and `block name` == "first half" and group in (a, b)'
+            f"Write it like: {_EXAMPLES[self.option]}"
         )
 
     def atom(self, expected: str) -> _Token:
@@ -118,7 +122,7 @@ class _Parser:
                 raise self.error(f"a number after {verb}")
             self.advance()
             values = np.full(len(open_rows), np.nan)
-            values[open_rows] = replace(column, rows=column.rows[open_rows]).numbers()
+            values[open_rows] = _numbers(replace(column, rows=column.rows[open_rows]), f"{verb} {bound:g}")
             return np.where(np.isnan(values), _UNDECIDED, _ORDERS[verb](values, bound))
         if verb == "is":
             negated = bool(self.accept("not"))
@@ -128,7 +132,7 @@ class _Parser:
             negated = verb in ("!=", "not")
             if verb == "not":
                 self.expect("in")
-            truth = _is_among(column, self.values() if verb in ("in", "not") else [self.atom("a value")])
+            truth = _is_among(column, self.values() if verb in ("in", "not") else [self.atom("a value")], self.option)
         return 1 - truth if negated else truth
 
     def values(self) -> list[_Token]:
@@ -139,12 +143,25 @@ class _Parser:
         return values
 
 
+def _numbers(column: Column, comparison: str) -> np.ndarray:
+    """A word cannot be compared with a number, so the condition must rule it out first."""
+    if words := [text for text in column.distinct()[1] if math.isnan(number_of(text)) and not is_missing_number(text)]:
+        name = column.name if re.fullmatch(r"\w+", column.name) else f"`{column.name}`"
+        ruled_out = listed(f'"{word[:30]}"' for word in words[:5])
+        column.reject(
+            column.test(set(words).__contains__),
+            "some values are not numbers, so the condition cannot compare them",
+            f"Correct them, or test for them first, as in: {name} not in ({ruled_out}) and {name} {comparison}",
+        )
+    return column.numbers()
+
+
 def _is_missing(column: Column) -> np.ndarray:
     numeric = column.test(lambda text: not math.isnan(number_of(text))).any()
     return column.test(is_missing_number if numeric else MISSING_LABELS.__contains__)
 
 
-def _is_among(column: Column, values: list[_Token]) -> np.ndarray:
+def _is_among(column: Column, values: list[_Token], option: str) -> np.ndarray:
     """Unquoted numbers match by value, and all else as text in any letter case. An id such as 007 is text."""
     numbers, words = set(), {}
     for kind, text in values:
@@ -156,7 +173,8 @@ def _is_among(column: Column, values: list[_Token]) -> np.ndarray:
     if unknown := words.keys() - {label.casefold() for label in present}:
         raise InputError(
             f"Column {column.name!r} never holds {listed(repr(words[word]) for word in sorted(unknown))}. "
-            f"Its values are {listed(map(repr, sorted(present - {''}, key=natural_key)), 20)}. Correct where (--where)."
+            f"Its values are {listed(map(repr, sorted(present - {''}, key=natural_key)), 20)}. "
+            f"Correct {option} (--{option})."
         )
     found = column.test(lambda text: label_of(text).casefold() in words or number_of(text) in numbers)
     return np.where(~found & _is_missing(column), _UNDECIDED, found) if numbers else found.astype(float)

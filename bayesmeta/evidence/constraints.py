@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from bayesmeta.data.dataset import cell_labels, group_rows
+from bayesmeta.data.dataset import group_rows
 from bayesmeta.errors import InputError, listed
+from bayesmeta.evidence.labels import Labels
 from bayesmeta.evidence.region import Region
 from bayesmeta.families.parameters import IDENTITY, Link
 from bayesmeta.hierarchy.design import Design
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?"
-_TOKEN = re.compile(rf"{_NUMBER}|[^\W\d][\w.]*(?:\[[^\]]*\])?|[<>=]=?|\S")
 _LONGEST = 2000
 
 
@@ -61,7 +61,9 @@ class _Sum(NamedTuple):
 
 class _Parser:
     def __init__(self, text: str, design: Design) -> None:
-        self.text, self.design, self.tokens = text, design, [*_TOKEN.findall(text[:_LONGEST]), ""]
+        self.text, self.design, self.labels = text, design, Labels(design)
+        token = rf"{_NUMBER}|[^\W\d][\w.]*(?:{self.labels.pattern})?|[<>=]=?|\S"
+        self.tokens = [*re.findall(token, text[:_LONGEST]), ""]
         if len(text) > _LONGEST:
             self.fail(f"the limit is {_LONGEST} characters")
         between = [name for name in design.roles.factors if name not in design.roles.within]
@@ -80,25 +82,16 @@ class _Parser:
         return self.tokens.pop(0) if self.tokens[0] in choices else ""
 
     def _cells(self, name: str, label: str) -> np.ndarray:
-        """A mask of the cells that have every level in the label. Studies are averaged over unless one is named."""
-        cells, factors, study = self.design.cells, self.design.roles.factors, self.design.roles.study
-        chosen, in_study = np.array(cell_labels(cells, factors)) == label, False
-        if label and chosen.any():
-            return chosen
-        chosen[:] = True
-        levels = {level for factor in factors for level in cells[factor].cat.categories}
-        for part in [label] if label in levels else filter(None, map(str.strip, label.split(","))):
-            owners = [f for f in factors for level in cells[f].cat.categories if part in (level, f"{f}={level}")]
-            if len(owners) != 1:
-                effects = [term.label for term in self.design.coefficients if term.element == name and not term.is_mean]
-                problem = "is a level of two factors; write factor=level" if owners else "is no level or effect"
-                self.fail(f"{part!r} {problem}. There are {listed([*sorted(levels), *effects], 30) or 'none'}")
-            chosen &= (cells[owners[0]] == part).to_numpy() | (cells[owners[0]] == part.partition("=")[2]).to_numpy()
-            in_study |= owners[0] == study
-        chosen &= cells[study].notna().to_numpy() == in_study if study else True
-        if not chosen.any():
+        readings = self.labels.cells(label)
+        if len(readings) > 1:
+            self.fail(f"{label!r} can be read as levels of two factors; write factor=level, or put a level in quotes")
+        if not readings:
+            effects = [term.meaning for term in self.design.coefficients if term.element == name and not term.is_mean]
+            known = [*sorted({level for _, level in self.labels.levels}), *effects]
+            self.fail(f"{label!r} is no level or effect. There are {listed(known, 30) or 'none'}")
+        if not readings[0].any():
             self.fail(f"the data have no cell {label!r}")
-        return chosen
+        return readings[0]
 
     def value(self) -> _Value:
         token, design = self.tokens.pop(0), self.design
@@ -109,7 +102,8 @@ class _Parser:
             self.fail(f"{problem}. Choose from {listed(rules, 40)}")
         p = rules[name].span.start
         for index, term in enumerate(design.coefficients):
-            if not term.is_mean and (term.element, term.label) == (name, label.strip()) and not self._is_level(label):
+            is_named = label.strip() in (term.label, term.meaning) and not self.labels.cells(label.strip())
+            if not term.is_mean and term.element == name and is_named:
                 # An effect is measured as a difference between two groups would be.
                 people = self._people(self._cells(name, ""), p) * term.unit
                 people[-2:], people[:-2] = np.outer([1, -1], people.sum(axis=0)), 0
@@ -117,11 +111,6 @@ class _Parser:
         cells = self._cells(name, label.strip())
         weights, offset = design.cell_rows[cells, p].mean(axis=0), design.cell_linear.offset[cells, p].mean()
         return _Value(weights, offset, rules[name].parameter.link, self._people(cells, p))
-
-    def _is_level(self, label: str) -> bool:
-        """`group=old` names a cell. The coefficient of that name is reached as a difference between cells."""
-        factor, _, level = label.partition("=")
-        return factor in self.design.roles.factors and level in self.design.cells[factor].cat.categories
 
     def sum(self) -> _Sum:
         ahead = list(self.tokens)

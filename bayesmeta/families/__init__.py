@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 from typing import TYPE_CHECKING
 
 from bayesmeta.options import check_names
@@ -26,6 +27,12 @@ def all_families() -> dict[str, type["Family"]]:
 
 
 def family_named(name: str) -> type["Family"]:
+    """By its command-line name or its class's, in any letter case."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\W_]", "", text.casefold()).replace("twohighthreshold", "2ht")
+
     families = all_families()
+    name = name if name in families else {plain(own): own for own in families}.get(plain(name), name)
     check_names([name], families, "model", "bayesmeta")
     return families[name]

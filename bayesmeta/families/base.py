@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import Parameter
@@ -99,6 +100,11 @@ class Family(ABC):
         """
         return None
 
+    @property
+    def count_labels(self) -> tuple[str, ...]:
+        """The names that columns of counts have, where they may be numbers."""
+        return ()
+
     def coded_values(self, value: np.ndarray, person: np.ndarray, trials: np.ndarray) -> np.ndarray:
         """Continuous ratings as the kernel takes them, if that depends on each participant's other ratings."""
         return value
@@ -159,9 +165,17 @@ class Family(ABC):
         """Masks of the participants to leave out, by reason."""
         return {}
 
-    def suspicion(self, data: "Dataset") -> str | None:
-        """Why the data look miscoded, and the remedy, if they do. It is asked before anyone is excluded."""
-        return None
+    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        """Signs that the data are miscoded. It is asked after `exclude`, and before the family's own exclusions."""
+        return iter(())
+
+    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
+        """What `exclude` can test, by fitted participant. By default, each response's share of its tree."""
+        counts = data.tally[data.fitted, : len(self.categories)]
+        names = [category.response for category in self.categories]
+        names = names if len(set(names)) == len(names) else [f"{tree}_{name}" for tree, name in self.categories]
+        with np.errstate(invalid="ignore"):
+            return dict(zip(names, (counts / (counts @ (self.tree_of[:, None] == self.tree_of))).T, strict=True))
 
     def check_design(self, slots: np.ndarray, names: list[str], observed: np.ndarray) -> None:  # noqa: B027
         """Refuse a design that cannot identify the parameters.

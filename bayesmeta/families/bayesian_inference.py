@@ -97,6 +97,10 @@ class BayesianInference(Rated):
         ends = "Ratings at the ends are censored." if self.censored else "Ratings at the ends are not censored."
         return (*super().notes, ends) if self.is_continuous else super().notes
 
+    @property
+    def depends_on_ends(self) -> str:
+        return "the confidence that each rating stands for"
+
     def notes_on(self, data: "Dataset") -> list[str]:
         seen = data.observations
         return self.grids.notes(seen.value, data.person[seen.unit], seen.trials) if self.is_continuous else []

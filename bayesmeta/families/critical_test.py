@@ -1,21 +1,24 @@
 """Kellen and Klauer's (2015) critical test, on confidence ratings from old-new or two-alternative tasks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Responses
 from bayesmeta.families.rated import declared_scale
 from bayesmeta.families.recognition_ratings import RecognitionRatings
+from bayesmeta.families.scale_use import use_of_scale
 from bayesmeta.families.strength import WeakAndStrong
 from bayesmeta.options import check_names, option
 
 if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
     from bayesmeta.results.finding import Finding
     from bayesmeta.results.fit import Fit
 
@@ -105,6 +108,18 @@ class ConfidenceTest(WeakAndStrong, RecognitionRatings):
         level = np.where(error < 0, self.points(scale) - 1, error + self.points(scale) // 2 - len(self.error_names))
         columns = {self.strength: strength, self.rating: self.written_rating(level, scale)}
         return columns | ({self.target: self.right or "right"} if self.target else {})
+
+    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
+        return super().participant_measures(table, data) | use_of_scale(table, data, self.rating)
+
+    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        # A table of errors alone has one half of the scale, as it should.
+        if self._hits_and_errors(data)[..., 1].any():
+            studies = table.labels(data.roles.study).codes if data.roles.study else np.zeros(len(table))
+            for rows, scale in self._parts(table, data.roles.study):
+                for study in np.unique(studies[rows]):
+                    yield from self.scale_doubts(table, data, scale, studies == study)
+        yield from super().doubts(table, data)
 
     def robustness(self, fit: "Fit", **options: Any) -> "Finding":
         from bayesmeta.evidence.robustness import robustness

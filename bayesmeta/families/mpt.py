@@ -1,18 +1,23 @@
 """Any multinomial processing tree, from its model file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesmeta.data.cells import loose, natural_key
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Category, Responses
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.options import option
 from bayesmeta.trees import Tree, build_tree, library, read_equations
+
+if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +28,13 @@ class ProcessingTree(TreeFamily):
     equations: Any = option(None, "text", "the model: an .eqn or 'easy' file, its text, or a library name")
     category: str = option("category", "column", "with a row per trial or count, the column of categories")
     tree_column: str | None = option(None, "column", "the column of trees, if two trees have a category of one name")
-    counts: tuple[str, ...] = option((), "names", "the columns of counts, in the order of the model's categories")
+    counts: tuple[str, ...] = option((), "names", "the columns of counts: CATEGORY=COLUMN, or in the model's order")
 
     def __post_init__(self) -> None:
+        if isinstance(self.counts, Mapping):
+            object.__setattr__(self, "counts", [f"{label}={column}" for label, column in self.counts.items()])
         super().__post_init__()
+        object.__setattr__(self, "counts", tuple(map(str, self.counts)))
         if self.equations is None:
             raise InputError(f"Give the model with equations (--equations): a file, or one of {listed(library(), 20)}.")
         object.__setattr__(self, "equations", read_equations(self.equations).rstrip("\n") + "\n")
@@ -51,18 +59,54 @@ class ProcessingTree(TreeFamily):
     def _tree_column(self) -> str:
         return self.tree_column or ("tree" if self._repeats_labels else "")
 
+    @property
+    def count_labels(self) -> tuple[str, ...]:
+        return tuple(label for _, label in self.tree.categories)
+
+    @property
+    def _spellings(self) -> list[list[str]]:
+        """The ways in which columns may be named after the categories."""
+        with_trees = [[f"{tree}{join}{label}" for tree, label in self.tree.categories] for join in ("_", ".", ":", "")]
+        return with_trees if self._repeats_labels else [list(self.count_labels), *with_trees]
+
+    @property
+    def _counts_by_name(self) -> list[str] | None:
+        """The columns in `counts` in the model's order, if each names its category or is named as it is."""
+        given = [(entry.partition("=")[0].strip(), entry.partition("=")[2].strip() or entry) for entry in self.counts]
+        for key in str, loose:
+            columns = {key(label): column for label, column in given}
+            for labels in self._spellings:
+                if sorted(map(key, labels)) == sorted(columns) and len(columns) == len(given):
+                    return [columns[key(label)] for label in labels]
+        return None
+
+    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        """MPTinR and TreeBUGS sort a file's trees and categories, and their users' columns follow that order."""
+        if not self.counts or self._counts_by_name or self.tree.positional:
+            return
+        pairs = list(self.tree.categories)
+        ordered = sorted(pairs, key=lambda pair: tuple(map(natural_key, pair)))
+        if pairs != ordered and self.equations not in (read_equations(name) for name in library()):
+            own = self._spellings[0]
+            yield Doubt(
+                "count-order",
+                f"The columns in counts would be taken in the order of the model file ({listed(own, 30)}), but MPTinR "
+                f"sorts the categories ({listed((own[pairs.index(pair)] for pair in ordered), 30)}). Say which is "
+                f"which, as in --counts {own[0]}={self.counts[0]} ..., or name the columns as the categories.",
+            )
+
     def _count_columns(self, table: Table, design: list[str]) -> list[str]:
         pairs = self.tree.categories
         if self.counts:
-            names = list(self.counts)
+            names = self._counts_by_name or list(self.counts)
+        elif self.tree.positional and all(map(table.has, self.count_labels)):
+            names = list(self.count_labels)
         elif self.tree.positional:
             names = [
                 name for name in table.columns if name not in {table.resolve(own) for own in design if table.has(own)}
             ]
         else:
-            spellings = [[f"{tree}{join}{label}" for tree, label in pairs] for join in ("_", ".", ":", "")]
-            spellings[:0] = [] if self._repeats_labels else [[label for _, label in pairs]]
-            names = max(spellings, key=lambda own: sum(map(table.has, own)))
+            names = max(self._spellings, key=lambda own: sum(map(table.has, own)))
             if absent := [name for name in names if not table.has(name)]:
                 raise InputError(
                     f"There is no column of counts for the categories {listed(absent, 20)}. The columns are "

@@ -40,6 +40,11 @@ def guessed_ranks(detect_new: np.ndarray, alternatives: int) -> np.ndarray:
 class RankTest(WeakAndStrong):
     name = "ranking-test"
     title = "ranking test of SDT against 2HT"
+    citation = (
+        "Kellen, D., & Klauer, K. C. (2014). Discrete-state and continuous models of recognition memory: Testing core "
+        "properties under minimal assumptions. Journal of Experimental Psychology: Learning, Memory, and Cognition, "
+        "40, 1795-1804."
+    )
     if_reversed = "the ranks run the other way (number them from 1, for the first choice)"
 
     rank: str = option("rank", "column", "the column of the old item's rank, where 1 is judged most likely old")
@@ -63,7 +68,7 @@ class RankTest(WeakAndStrong):
     def _alternatives(self, table: Table, study: str | None) -> np.ndarray:
         """The number of items on each row's trial."""
         rank, most = table.numbers(self.rank), self.alternatives or _MOST_ALTERNATIVES
-        problem = f"some ranks are not whole numbers from 1 to {most}"
+        problem = f"some ranks are not whole numbers from 1 up to {most}"
         remedy = "Number the ranks from 1, for the first choice, and leave a missing one empty."
         table.reject((rank < 1) | (rank > most) | (rank % 1 > 0), self.rank, problem, remedy)
         studies = table.labels(study).codes if study else np.zeros(len(table))

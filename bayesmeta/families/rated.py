@@ -1,16 +1,20 @@
 """What the families with a confidence rating share: the scale, and the check that it runs the right way."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings, Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Category, Family, Responses, Roc
+from bayesmeta.families.direction import Association
+from bayesmeta.families.scale_use import other_units, unused_end, use_of_scale
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import option
@@ -28,14 +32,6 @@ def declared_scale(scale: object, levels: int | None = None) -> Scale:
 def tidy(rating: np.ndarray) -> np.ndarray:
     """Without the last digits' error, so that a rating of 30 is not written as 30.000000000000004."""
     return np.round(rating, 9)
-
-
-def clearly_negative(values: np.ndarray) -> bool:
-    """Whether participants' values are so consistently below zero that a miscoding is the likely cause."""
-    values = values[np.isfinite(values)]
-    if len(values) < 5 or np.mean(values < 0) < 0.7:
-        return False
-    return bool(values.mean() < -4 * values.std(ddof=1) / np.sqrt(len(values)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,17 +162,40 @@ class Rated(Family):
     def is_correct(self, data: Observations) -> np.ndarray:
         return np.array(list(self.outcomes.values()))[data.category // self.n_levels]
 
-    def suspicion(self, data: "Dataset") -> str | None:
+    @property
+    def depends_on_ends(self) -> str:
+        """What an unused end of a discrete scale would change, if anything."""
+        return "the bins" if self.levels else ""
+
+    def scale_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        yield from other_units(table, data, self.confidence, self.declared)
+        if self.depends_on_ends and self.points:
+            rows = data.row_unit >= 0
+            rating, trials = table.numbers(self.confidence)[rows], data.row_trials[rows]
+            yield from unused_end(
+                rating, trials, self.confidence, self.declared, self.depends_on_ends, only_middle=False
+            )
+
+    def decision_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        return iter(())
+
+    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        yield from self.scale_doubts(table, data)
+        yield from self.decision_doubts(table, data)
         seen = data.observations
-        frame = pd.DataFrame({"person": data.person[seen.unit], "correct": self.is_correct(seen), "n": seen.trials})
-        frame["sum"] = self.unit_confidence(seen.category, seen.value) * seen.trials
-        totals = frame.groupby(["person", "correct"]).sum()
-        means = (totals["sum"] / totals["n"]).unstack().reindex(columns=[False, True])
-        if not clearly_negative((means[True] - means[False]).to_numpy()):
-            return None
-        return (
-            f"Column {self.confidence!r}: most participants are more confident when they are wrong, so the scale or "
-            f"the coding of the answers looks reversed. {self.reversal}"
+        if Association.of(data, self.is_correct(seen), self.unit_confidence(seen.category, seen.value)).is_negative:
+            yield Doubt(
+                "reversed-scale",
+                f"Column {self.confidence!r}: participants are more confident when they are wrong, so the scale or "
+                f"the coding of the answers looks reversed. {self.reversal}",
+            )
+
+    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
+        from bayesmeta.results.measures import confidence_measures
+
+        measures = confidence_measures(self, data, ()).select_dtypes("number")
+        return {str(name): own.to_numpy() for name, own in measures.items()} | use_of_scale(
+            table, data, self.confidence
         )
 
     def rocs(self, columns: np.ndarray) -> list[Roc]:
@@ -186,7 +205,7 @@ class Rated(Family):
     def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
         from bayesmeta.results.measures import confidence_measures
 
-        return {"measures": confidence_measures(self, data)}
+        return {"measures": confidence_measures(self, data, data.roles.within)}
 
     def type_1(self, data: Observations) -> dict[str, np.ndarray]:
         """Descriptive measures of each unit's memory, beside its accuracy."""

@@ -1,15 +1,21 @@
 """Ratings that run from sure new to sure old or, with two alternatives, from sure left to sure right."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
+from bayesmeta.families.scale_use import unused_end
 from bayesmeta.options import option
+
+if TYPE_CHECKING:
+    from bayesmeta.data.dataset import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +42,13 @@ class RecognitionRatings(Family):
         if ratings.n_levels is None:
             raise InputError(f"Column {self.rating!r} holds continuous ratings. Cut them into bins: --levels 6.")
         return np.where(self.reverse & (ratings.level >= 0), ratings.n_levels - 1 - ratings.level, ratings.level)
+
+    def scale_doubts(self, table: Table, data: "Dataset", scale: Scale, rows: np.ndarray) -> Iterator[Doubt]:
+        """For a model in which the middle of the scale, or its bins, decide what these rows' ratings mean."""
+        rows = rows & (data.row_unit >= 0)
+        rating, trials = table.numbers(self.rating)[rows], data.row_trials[rows]
+        changed = "the bins" if self.levels else "its middle"
+        return unused_end(rating, trials, self.rating, scale, changed, only_middle=not self.levels)
 
     def side(self, table: Table) -> np.ndarray:
         """Each row's target: 0 for left, 1 for right, NaN where there is none."""

@@ -99,6 +99,10 @@ class SignalDetection(StrengthClasses):
         return self.variance or ("unequal" if plain else "equal")
 
     @property
+    def uses_middle(self) -> bool:
+        return self.dual_process
+
+    @property
     def parameters(self) -> tuple[Parameter, ...]:
         classes = list(zip(self.suffixes, self.studied, strict=True))
         sigmas = {

@@ -6,7 +6,7 @@ Two-high-threshold theory predicts that every delta is 1, and signal detection t
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, joined, listed
 from bayesmeta.families.base import Category, Family
+from bayesmeta.families.direction import Association
 from bayesmeta.families.parameters import PROBIT, Parameter
-from bayesmeta.families.rated import clearly_negative
 from bayesmeta.numerics.tree import tree_kernel
 from bayesmeta.options import check_names, option
 from bayesmeta.trees.branches import Branches
@@ -186,13 +187,30 @@ class WeakAndStrong(Family):
             "no error on a strong item": self.errors(tally)[:, 1].sum(axis=1) == 0,
         }
 
-    def suspicion(self, data: "Dataset") -> str | None:
-        if not clearly_negative(self.strength_effect(data.tally)[0]):
-            return None
-        return (
-            f"Column {self.strength!r}: most participants do worse on {self.strong!r} items than on {self.weak!r} "
-            f"ones. Either the labels are swapped (set --weak and --strong) or {self.if_reversed}."
-        )
+    def _hits_and_errors(self, data: "Dataset") -> np.ndarray:
+        """counts[fitted participant, weak or strong, error or hit]."""
+        tally, size = data.tally[data.fitted], len(self.categories)
+        return np.stack([self.errors(tally).sum(axis=-1), tally[:, size : size + 2]], axis=-1)
+
+    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
+        counts = self._hits_and_errors(data).sum(axis=1)
+        with np.errstate(invalid="ignore"):
+            accuracy = counts[:, 1] / counts.sum(axis=1)
+        return {
+            "accuracy": accuracy,
+            "errors": counts[:, 0],
+            "strength_effect": self.strength_effect(data.tally[data.fitted])[0],
+        }
+
+    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        counts = self._hits_and_errors(data)
+        person, strong, hit = np.indices(counts.shape).reshape(3, -1)
+        if Association.by_person(person, strong, hit, counts.ravel(), len(counts)).is_negative:
+            yield Doubt(
+                "swapped-strengths",
+                f"Column {self.strength!r}: participants do worse on {self.strong!r} items than on {self.weak!r} "
+                f"ones. Either the labels are swapped (set --weak and --strong) or {self.if_reversed}.",
+            )
 
     def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
         from bayesmeta.evidence.error_profiles import describe_errors

@@ -1,18 +1,22 @@
 """What the full models of recognition ratings share: new items, and any number of classes of studied ones."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.limits import MAX_LEVELS
 from bayesmeta.data.scale import Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Category, Responses, Roc
-from bayesmeta.families.rated import clearly_negative, declared_scale
+from bayesmeta.families.direction import Association, below_chance
+from bayesmeta.families.rated import declared_scale
 from bayesmeta.families.recognition_ratings import RecognitionRatings
+from bayesmeta.families.scale_use import other_units, use_of_scale
 from bayesmeta.families.strength import has_label
 from bayesmeta.options import option
 
@@ -116,16 +120,30 @@ class StrengthClasses(RecognitionRatings):
         pairs = [(2 * k, 2 * k + 1) if self.target else (-1, k) for k in range(len(self.studied))]
         return [Roc(1, name, tree[x], tree[y]) for name, (x, y) in zip(self.studied, pairs, strict=True)]
 
-    def suspicion(self, data: "Dataset") -> str | None:
-        counts = data.tally[:, : len(self.categories)].reshape(len(data.tally), -1, self.n_levels)
-        old = np.array(self.kinds)[:, 1] == OLD
-        with np.errstate(all="ignore"):
-            high, low = (
-                own @ np.arange(self.n_levels) / own.sum(1) for own in (counts[:, old].sum(1), counts[:, ~old].sum(1))
-            )
-        if not clearly_negative(high - low):
-            return None
-        return (
-            f"Column {self.rating!r}: most participants are below chance, so the scale looks reversed. "
+    @property
+    def uses_middle(self) -> bool:
+        """Whether the model treats the halves or the ends of the scale apart."""
+        return True
+
+    def _accuracy(self, data: "Dataset") -> np.ndarray:
+        """By fitted participant, the share of ratings in the right half of the scale. The middle counts half."""
+        side = np.sign(np.arange(self.n_levels) - (self.n_levels - 1) / 2)
+        right = (1 + np.outer(np.where(np.array(self.kinds)[:, 1] == OLD, 1, -1), side).ravel()) / 2
+        counts = data.tally[data.fitted, : len(self.categories)]
+        with np.errstate(invalid="ignore"):
+            return counts @ right / counts.sum(axis=1)
+
+    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
+        return {"accuracy": self._accuracy(data)} | use_of_scale(table, data, self.rating)
+
+    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        yield from other_units(table, data, self.rating, self.declared)
+        if self.uses_middle or self.levels:
+            yield from self.scale_doubts(table, data, self.declared, np.ones(len(table), bool))
+        tree, level = np.divmod(data.observations.category, self.n_levels)
+        problem = (
+            f"Column {self.rating!r}: participants are below chance, so the scale looks reversed. "
             "If low ratings mean old, or right, set reverse (--reverse)."
         )
+        rated = Association.of(data, (np.array(self.kinds)[:, 1] == OLD)[tree], level)
+        yield from below_chance(data, rated, self._accuracy(data), problem)

@@ -1,21 +1,31 @@
 """What the models of a two-choice decision with a confidence rating share."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings
 from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError
 from bayesmeta.families.base import Category, Responses, Roc, to_counts
+from bayesmeta.families.direction import Association, below_chance
 from bayesmeta.families.parameters import IDENTITY, Parameter
-from bayesmeta.families.rated import Rated, clearly_negative, tidy
+from bayesmeta.families.rated import Rated, tidy
+from bayesmeta.families.scale_use import unused_end
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import option
 
 if TYPE_CHECKING:
     from bayesmeta.data.dataset import Dataset
+
+_SCORE = re.compile(r"(.*[\W_])?(acc|accuracy|corr|correct|iscorrect)", re.IGNORECASE)
+# A correlation of stimulus with response that is as good as none, and trials among which real people err.
+_UNRELATED, _FLAWLESS = 0.1, 200
 
 D_PRIME = Parameter("d_prime", IDENTITY, "sensitivity of the decision")
 CRITERION = Parameter("criterion", IDENTITY, "criterion of the decision, positive for a bias toward S1")
@@ -29,12 +39,26 @@ class TwoChoice(Rated):
 
     stimulus: str = option("stimulus", "column", "the column that says which stimulus was shown")
     response: str = option("response", "column", "the column that says which stimulus was chosen")
-    positive: str | None = option(None, "text", "the value in those columns that stands for S2")
+    correct: str | None = option(None, "column", "the column that says whether the choice was right, in place of that")
+    correct_value: str | None = option(None, "text", "the value in that column that means right")
+    positive: str | None = option(None, "text", "the value of stimulus and response that stands for S2")
     bipolar: bool = option(False, "flag", "whether confidence runs from sure S1 to sure S2, in place of a response")
 
     @property
     def columns(self) -> list[str]:
-        return [self.confidence, self.stimulus] if self.bipolar else super().columns
+        return [self.confidence, self.stimulus, *([] if self.bipolar else [self.correct or self.response])]
+
+    def bind(self, table: Table, study: str | None) -> Self:
+        if self.correct and (self.bipolar or self.response != "response"):
+            raise InputError("correct takes the place of the response, so leave out response and bipolar.")
+        is_scored = self.response == "response" and not table.has("response") and table.has("correct")
+        bound = super().bind(table, study)
+        return replace(bound, correct="correct") if is_scored and not (self.correct or self.bipolar) else bound
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        scored = f"Responses follow from the stimulus and the column {self.correct!r}."
+        return (*super().notes, scored) if self.correct else super().notes
 
     @property
     def points(self) -> int:
@@ -45,7 +69,12 @@ class TwoChoice(Rated):
 
     def read(self, table: Table, study: str | None) -> Responses:
         positive = None if self.positive is None else str(self.positive)
-        shown, said = table.sides(self.stimulus, self.stimulus if self.bipolar else self.response, positive)
+        shown, said = table.sides(
+            self.stimulus, self.stimulus if self.bipolar or self.correct else self.response, positive
+        )
+        if self.correct:
+            right = None if self.correct_value is None else str(self.correct_value)
+            said = 1 - np.abs(shown - table.binary(self.correct, right, option="correct_value"))
         if not self.bipolar:
             return self.coded(2 * shown + said, self.ratings(table), self.reverse)
         said, ratings = self.declared.read_bipolar(table, self.confidence)
@@ -56,7 +85,9 @@ class TwoChoice(Rated):
         names = np.array([0, 1] if self.positive is None else ["other", str(self.positive)])
         if not self.bipolar:
             rating = self.written_confidence(category, value)
-            return {self.stimulus: names[shown], self.response: names[said], self.confidence: rating}
+            scores = np.array([0, 1] if self.correct_value is None else ["other", str(self.correct_value)])
+            answer = {self.correct: scores[(shown == said) * 1]} if self.correct else {self.response: names[said]}
+            return {self.stimulus: names[shown], **answer, self.confidence: rating}
         middle, unit = (self.declared.low + self.declared.high) / 2, self.unit_confidence(category, value)
         # The middle itself stands for neither response.
         distance = self.on_scale(np.maximum(self.writable(unit), 1e-6))
@@ -107,14 +138,41 @@ class TwoChoice(Rated):
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
         return {name: np.isnan(values) for name, values in self.type_1(data).items()}
 
-    def suspicion(self, data: "Dataset") -> str | None:
-        decisions = self.decisions(data.tally)
-        if clearly_negative(np.trace(decisions, axis1=1, axis2=2) - decisions.sum(axis=(1, 2)) / 2):
-            answer, remedy = self.response, "Recode one of them."
-            if self.bipolar:
-                answer, remedy = self.confidence, "Change reverse (--reverse), which says that low ratings mean S2."
-            return (
-                f"Columns {self.stimulus!r} and {answer!r}: most participants are below chance, so the two look "
-                f"coded in opposite directions. {remedy}"
+    def scale_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        if not self.bipolar:
+            return super().scale_doubts(table, data)
+        rows = data.row_unit >= 0
+        rating, trials = table.numbers(self.confidence)[rows], data.row_trials[rows]
+        return unused_end(
+            rating, trials, self.confidence, self.declared, "its middle", only_middle=not self.depends_on_ends
+        )
+
+    def _looks_scored(self, table: Table, data: "Dataset", chosen: Association) -> bool:
+        """Whether the responses are accuracies: so named, or mostly 1 whatever is shown, and then surer."""
+        seen = data.observations
+        said = seen.category // self.n_levels % 2
+        if _SCORE.fullmatch(table.resolve(self.response)):
+            return chosen.mean < 3 * _UNRELATED
+        surer = Association.of(data, said, self.unit_confidence(seen.category, seen.value))
+        return abs(chosen.mean) < _UNRELATED and np.average(said, weights=seen.trials) > 0.6 and surer.z > 4
+
+    def decision_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+        chosen = Association.of(data, *np.divmod(data.observations.category // self.n_levels, 2))
+        decisions = self.decisions(data.tally[data.fitted])
+        right, trials = np.trace(decisions, axis1=1, axis2=2), decisions.sum(axis=(1, 2))
+        answer, remedy = self.response, "Recode one of them."
+        if self.bipolar:
+            answer, remedy = self.confidence, "Change reverse (--reverse), which says that low ratings mean S2."
+        elif self.correct:
+            answer, remedy = self.correct, "Say which value means right with correct_value (--correct-value)."
+        elif self._looks_scored(table, data, chosen):
+            yield Doubt(
+                "accuracy-as-response",
+                f"Column {answer!r} hardly depends on the stimulus, and looks like the accuracy of the responses. "
+                f"If it is, name it with correct (--correct {answer}) in place of response.",
             )
-        return super().suspicion(data)
+        columns = f"Columns {self.stimulus!r} and {answer!r}"
+        if right.sum() == trials.sum() >= _FLAWLESS:
+            yield Doubt("no-errors", f"{columns}: nobody ever errs, as if one were a copy of the other. Check both.")
+        problem = f"{columns}: participants are below chance, so the two look coded in opposite directions. {remedy}"
+        yield from below_chance(data, chosen, right / trials, problem)

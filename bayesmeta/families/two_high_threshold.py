@@ -9,7 +9,6 @@ the next among those left, and so on. The middle of an odd scale is reached by g
 from dataclasses import dataclass
 from functools import cached_property
 
-from bayesmeta.families.strength import CITATION
 from bayesmeta.families.strength_classes import NEW, OLD, StrengthClasses
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.trees import Tree, build_tree
@@ -26,7 +25,10 @@ _STATES = {
 class TwoThresholds(TreeFamily, StrengthClasses):
     name = "2ht"
     title = "two-high-threshold model"
-    citation = CITATION
+    citation = (
+        "Snodgrass, J. G., & Corwin, J. (1988). Pragmatics of measuring recognition memory: Applications to dementia "
+        "and amnesia. Journal of Experimental Psychology: General, 117(1), 34-50."
+    )
 
     def _ratings(self, state: str, high: bool) -> list[tuple[int, str]]:
         """Each rating that a state can give, with the factors that lead to it."""

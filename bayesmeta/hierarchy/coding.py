@@ -24,16 +24,21 @@ def sum_to_zero(levels: int) -> np.ndarray:
 
 
 class Column(NamedTuple):
-    """A coefficient times `unit` is an effect per unit of its covariates, or a difference between levels."""
+    """A coefficient times `unit` is an effect per unit of its covariates, or a difference between levels.
+
+    `label` is its name among the coefficients, and `meaning` says the same to a reader.
+    """
 
     label: str
     values: np.ndarray
     unit: float = 1.0
     is_mean: bool = False
+    meaning: str = ""
 
     def times(self, other: "Column") -> "Column":
         label = ":".join(filter(None, (self.label, other.label)))
-        return Column(label, self.values * other.values, self.unit * other.unit)
+        meaning = ":".join(filter(None, (own.meaning or own.label for own in (self, other))))
+        return Column(label, self.values * other.values, self.unit * other.unit, meaning=meaning)
 
 
 class Coding:
@@ -64,7 +69,12 @@ class Coding:
         """The sum-to-zero effects among the combinations of these factors."""
         labels, name = cell_labels(self.combinations(factors), factors), ", ".join(factors)
         basis = np.vstack([sum_to_zero(len(labels)), np.zeros(len(labels) - 1)])[self.index(frame, factors)]
-        return [Column(f"{name}={labels[k]}", basis[:, k - 1], np.sqrt((k + 1) / k)) for k in range(1, len(labels))]
+        columns = []
+        for k in range(1, len(labels)):
+            earlier = labels[0] if k == 1 else f"mean({'; '.join(labels[:k])})"
+            meaning = f"{name} ({labels[k]} - {earlier})"
+            columns.append(Column(f"{name}={labels[k]}", basis[:, k - 1], np.sqrt((k + 1) / k), meaning=meaning))
+        return columns
 
     def _variable(self, frame: pd.DataFrame, name: str) -> list[Column]:
         if name not in self.scales:

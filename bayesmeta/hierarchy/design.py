@@ -31,6 +31,7 @@ class Term(NamedTuple):
     prior: Prior
     is_mean: bool = False
     unit: float = 1.0
+    meaning: str = ""
 
     @property
     def name(self) -> str:
@@ -135,8 +136,10 @@ class Design:
             eta, cells = self._priors.of(parameter.name, "eta", spread), self._own_cells(rule, self.cells)[0]
             for element, centre in zip(parameter.elements, parameter.centres, strict=True):
                 mu = self._priors.of(parameter.name, "mu", Prior("normal", float(centre), parameter.prior[1]))
-                for label, _, unit, is_mean in columns:
-                    self.coefficients.append(Term(element, label, mu if is_mean else beta, is_mean, unit))
+                for label, _, unit, is_mean, meaning in columns:
+                    self.coefficients.append(
+                        Term(element, label, mu if is_mean else beta, is_mean, unit, meaning or label)
+                    )
                 self.item_groups += [Term(element, name, item) for name in (rule.formula.items if rule.formula else ())]
                 self.slots += [Term(element, cell, eta) for cell in cells]
                 self._varies += [rule.varies] * len(cells)

@@ -28,6 +28,11 @@ class Prior:
         return f"{self.kind}({numbers})"
 
     @property
+    def of_size(self) -> str:
+        """As the prior of a spread, which takes the size of what is drawn."""
+        return f"halfnormal({self.second:g})" if self.kind == "normal" and not self.first else str(self)
+
+    @property
     def largest(self) -> float:
         """A size beyond which there is no mass to speak of."""
         return {"normal": abs(self.first) + 12 * self.second, "uniform": self.second}.get(self.kind, 60 / self.second)

@@ -14,7 +14,8 @@ from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.families.base import Family, to_counts
-from bayesmeta.numerics.jit import CACHE, inline
+from bayesmeta.numerics.cache import VERSION
+from bayesmeta.numerics.jit import inline
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate
 from bayesmeta.numerics.rounding import grid_of, rating_of, with_grid
 
@@ -72,7 +73,7 @@ def _in_numba(op: LogLikelihood, node: Any = None, **options: Any) -> tuple[Any,
     module = inspect.getmodule(op.kernel.function)
     if not getattr(module, "__file__", None):
         return log_likelihood, None
-    source = CACHE.name + op.kernel.function.__qualname__ + inspect.getsource(module) + inspect.getsource(_in_numba)  # type: ignore[arg-type]
+    source = VERSION + op.kernel.function.__qualname__ + inspect.getsource(module) + inspect.getsource(_in_numba)  # type: ignore[arg-type]
     return log_likelihood, hashlib.sha256(source.encode()).hexdigest()
 
 

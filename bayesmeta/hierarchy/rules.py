@@ -1,6 +1,6 @@
 """What each parameter depends on, from the spec's options and formulas."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,9 @@ def make_rules(spec: Spec, roles: Roles, people: int) -> list[Rule]:
             rules.append(Rule(parameter, span, fixed=family.linear(name, spec.fixed[name])))
         elif name in spec.formulas:
             formula = parse_formula(spec.formulas[name])
+            if not varies and people > 1 and set(formula.items) - set(roles.items):
+                raise InputError(f"{name} is common to all participants, but its formula lets them differ. Keep one.")
+            formula = replace(formula, items=tuple(item for item in formula.items if item in roles.items))
             _check_margins(name, formula, roles)
             if parameter.reference is not None:
                 raise InputError(f"{name} is relative to the first cell, so it cannot take a formula.")

@@ -38,15 +38,14 @@ def _targets(search: Search) -> np.ndarray:
     return targets
 
 
-def _equally_good(search: Search, best: np.ndarray, doubtful: np.ndarray) -> Iterator[np.ndarray]:
+def _equally_good(search: Search, best: np.ndarray, doubtful: np.ndarray, held: np.ndarray) -> Iterator[np.ndarray]:
     """Other maxima x[problem, slot], in each of which every problem has moved at most once."""
-    free = np.zeros(search.x.shape[1], bool)
 
     def moved(job: tuple[int, np.ndarray]) -> np.ndarray:
         (slot, targets), x = job, search.x.copy()
         for problem in np.flatnonzero(doubtful[:, slot]):
             for target in targets[~np.isnan(targets[:, problem]), problem]:
-                if (point := search.refitted(int(problem), slot, target, free, best[problem])) is None:
+                if (point := search.refitted(int(problem), slot, target, held[problem], best[problem])) is None:
                     break
                 x[problem] = point
         return x
@@ -66,9 +65,12 @@ def _differing(search: Search, others: Iterator[np.ndarray]) -> dict[str, np.nda
     return found
 
 
-def on_ridges(search: Search, best: np.ndarray, doubtful: np.ndarray) -> dict[str, np.ndarray]:
-    """Masks of the units in which a quantity has other values that fit as well. `doubtful` marks the slots to move."""
-    return _differing(search, _equally_good(search, best, doubtful))
+def on_ridges(search: Search, best: np.ndarray, doubtful: np.ndarray, held: np.ndarray) -> dict[str, np.ndarray]:
+    """Masks of the units in which a quantity has other values that fit as well.
+
+    `doubtful` marks the slots to move, and `held` those that the family leaves out by its own convention.
+    """
+    return _differing(search, _equally_good(search, best, doubtful & ~held, held))
 
 
 def infinite(search: Search) -> dict[str, np.ndarray]:

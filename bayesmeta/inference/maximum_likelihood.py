@@ -81,8 +81,8 @@ def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum
     # A shared value is determined if any of the cells that share it says something of it.
     masks, none = family.undetermined(data.observations), np.zeros(len(data.person), bool)
     silent = np.column_stack([masks.get(name, none) for name in family.elements])
-    coupled = doubtful & ~search.flat
-    search.flat |= search.by_slot(~silent) == 0
+    coupled, left_out = doubtful & ~search.flat, search.by_slot(~silent) == 0
+    search.flat |= left_out
     loose = coupled & ~search.flat & ~search.at_bound
     for problem in np.flatnonzero(loose.any(axis=1)):
         movable = loose[problem] | (coupled[problem] & search.flat[problem])
@@ -90,7 +90,7 @@ def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum
             search.flat[problem] |= loose[problem] & differing[problem]
 
     flat = search.by_unit(search.flat, silent & (design.patterns.slot[design.pattern] >= 0))
-    undetermined = on_ridges(search, best, (doubtful | search.at_bound) & ~search.flat | coupled)
+    undetermined = on_ridges(search, best, (search.at_bound & ~search.flat) | coupled, left_out)
     with np.errstate(invalid="ignore"):
         for name, values in family.natural(np.where(flat, np.nan, search.t)).items():
             undetermined[name] |= np.isnan(values) | (name not in family.elements and masks.get(name, False))

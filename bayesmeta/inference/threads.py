@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 def in_threads[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     """The results in order. An interrupt drops the jobs that have not started."""
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count())
     try:
         return list(pool.map(work, jobs))
     finally:

@@ -20,6 +20,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from bayesmeta.numerics.cache import cache_for
 from bayesmeta.numerics.jit import callback, inline, jit
 
 _FLOATS, _INTEGERS = types.float64[::1], types.int64[::1]
@@ -30,14 +31,14 @@ class Kernel:
     """Decorator that makes a function a kernel. It is compiled when it is first needed."""
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self.function = function
+        self.function, self._cache = function, cache_for(function)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Kernel, (self.function,)
 
     @cached_property
     def _compiled(self) -> Any:
-        return callback(types.void(*_ARGUMENTS), self.function)
+        return callback(types.void(*_ARGUMENTS), self.function, self._cache)
 
     @property
     def address(self) -> int:

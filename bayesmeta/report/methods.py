@@ -21,7 +21,10 @@ _NUTS = (
     "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively setting path lengths in Hamiltonian "
     "Monte Carlo. Journal of Machine Learning Research, 15, 1593-1623."
 )
-_NUTPIE = "nutpie [Computer software]. https://github.com/pymc-devs/nutpie"
+_NUTPIE = (
+    "Seyboldt, A., Carlson, E. L., & Carpenter, B. (2026). Preconditioning Hamiltonian Monte Carlo by minimizing "
+    "Fisher divergence. arXiv:2603.18845."
+)
 _R_HAT = (
     "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). Rank-normalization, folding, and "
     "localization: An improved R-hat for assessing convergence of MCMC. Bayesian Analysis, 16(2), 667-718."

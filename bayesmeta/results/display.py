@@ -11,6 +11,7 @@ from bayesmeta.data.dataset import MISSING
 from bayesmeta.errors import counted, listed
 from bayesmeta.hierarchy.contrasts import main_contrasts
 from bayesmeta.results.finding import LONGEST_SHOWN, WARNING_COLUMNS, table_html, table_text, wrapped
+from bayesmeta.text import printable
 
 if TYPE_CHECKING:
     from bayesmeta.model import Model
@@ -30,7 +31,7 @@ class Display:
 
     def text(self) -> str:
         shown = (wrapped(part) if isinstance(part, str) else f"\n{table_text(part)}\n" for part in self.parts)
-        return "\n".join([self.heading, *shown]).rstrip()
+        return printable("\n".join([self.heading, *shown]).rstrip())
 
     def html(self) -> str:
         shown = (f"<p>{html.escape(part)}</p>" if isinstance(part, str) else table_html(part) for part in self.parts)
@@ -49,7 +50,14 @@ def data_notes(model: "Model") -> list[str]:
     roles = {"Within": data.roles.within, "Between": data.roles.between, "Studies": filter(None, [data.roles.study])}
     for role, names in roles.items():
         notes += [f"{role}: {name} ({listed(data.units[name].cat.categories)})." for name in names]
-    notes += [f"Covariate: {name} (mean {m:.4g}, SD {s:.4g})." for name, (m, s) in model.design.coding.scales.items()]
+    for name, (mean, sd) in model.design.coding.scales.items():
+        low, high = data.units[name].agg(["min", "max"])
+        notes.append(f"Covariate: {name} (from {low:g} to {high:g}; mean {mean:.4g}, SD {sd:.4g}).")
+    for name in model.covariates:
+        low, high = pd.Series(model.table.numbers(name)).agg(["min", "max"])
+        notes += [f"Correlated with the traits: {name} (from {low:g} to {high:g})."] * (
+            name not in data.roles.covariates
+        )
     notes += [f"Items: {name} ({len(data.units[name].cat.categories)} levels)." for name in data.roles.items]
     if data.roles.count:
         notes.append("The table holds counts of trials.")
@@ -59,7 +67,10 @@ def data_notes(model: "Model") -> list[str]:
             lost = counted(rows["trials"].sum(), "trial")
             notes.append(f"Left out: {lost} with a missing response (by participant, {who}).")
         else:
-            notes.append(f"Left out: {len(rows)} of {len(data.roster)} participants, with {reason}.")
+            who = f" ({listed(rows['participant'], 30)})" * (reason == model.spec.exclude)
+            notes.append(f"Left out: {len(rows)} of {len(data.roster)} participants{who}, with {reason}.")
+    if model.spec.exclude and model.spec.exclude not in set(data.roster["left_out"]):
+        notes.append(f"No participant met the rule for exclusion, {model.spec.exclude}.")
     others = data.tally[data.fitted, len(model.family.categories) : -1].sum(axis=0)
     if others.any():
         kinds = "; ".join(f"{name}: {n:,.0f}" for name, n in zip(model.family.unmodelled, others, strict=True) if n)
@@ -104,7 +115,14 @@ def parameter_table(model: "Model") -> pd.DataFrame:
             "items": design.item_groups,
         }
         priors = {
-            k: ", ".join(dict.fromkeys(str(t.prior) for t in own if t.element in elements)) for k, own in terms.items()
+            key: ", ".join(
+                dict.fromkeys(
+                    t.prior.of_size if key in ("spread", "items") else str(t.prior)
+                    for t in own
+                    if t.element in elements
+                )
+            )
+            for key, own in terms.items()
         }
         rows.append({"parameter": parameter.name, "link": parameter.link.name, "depends on": structure} | priors)
     return pd.DataFrame(rows)

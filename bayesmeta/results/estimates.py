@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.source import join_covariates
+from bayesmeta.data.covariates import join_by_id, outlying, participant_values
+from bayesmeta.data.doubts import settle
+from bayesmeta.data.files import read_table
 from bayesmeta.errors import InputError
 from bayesmeta.hierarchy.contrasts import contrasts_of
 from bayesmeta.hierarchy.design import Term
@@ -43,7 +45,7 @@ def standard_deviations(fit: "Fit") -> pd.DataFrame:
 
 def effects(fit: "Fit") -> pd.DataFrame:
     terms = fit.model.design.coefficients
-    labels = _named([term if term.label else term._replace(label="mean") for term in terms], "term")
+    labels = _named([term._replace(label=term.meaning or "mean") for term in terms], "term")
     return diagnosed(labels, fit.draws.coefficient * [term.unit for term in terms])
 
 
@@ -83,33 +85,33 @@ def contrasts(fit: "Fit", factors: Sequence[str], by: Sequence[str]) -> pd.DataF
     return pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
 
 
-def _participant_covariates(fit: "Fit", covariates: Any) -> dict[str, np.ndarray]:
+def _participant_covariates(fit: "Fit", covariates: Any, accept: Sequence[str]) -> dict[str, np.ndarray]:
     """Each covariate's value per fitted participant."""
-    model, roles = fit.model, fit.model.data.roles
+    model, found = fit.model, {}
     if covariates is None:
-        table, names = model.table, [*model.covariates, *roles.covariates]
+        table, names = model.table, [*model.covariates, *model.data.roles.covariates]
     elif isinstance(covariates, list | tuple):
         table, names = model.table, list(covariates)
     else:
-        table, names = join_covariates(model.table, covariates, model.spec)
-    rows, found = np.flatnonzero(model.data.row_observation >= 0), {}
-    person = model.data.person[model.data.observations.unit[model.data.row_observation[rows]]]
+        table, added = join_by_id(model.table, read_table(covariates), model.spec)
+        names = [name for name in added if name not in model.data.roles.factors and not table.is_text(name)]
     for name in dict.fromkeys(names):
-        if isinstance(covariates, list | tuple) or not (name in roles.factors or table.is_text(name)):
-            by_person = pd.Series(table.numbers(name)[rows]).groupby(person)
-            if (by_person.nunique() <= 1).all():
-                found[name] = by_person.first().reindex(range(model.data.n_participants)).to_numpy()
-            elif covariates is not None:
-                raise InputError(f"Column {name!r} varies within participants. Put it in a formula instead.")
+        if (values := participant_values(table, model.data, name)) is not None:
+            settle(
+                () if covariates is None else outlying(name, values, model.data.names), (*accept, *model.spec.accept)
+            )
+            found[name] = values
+        elif covariates is not None:
+            raise InputError(f"Column {name!r} varies within participants. Put it in a formula instead.")
     return found
 
 
-def correlations(fit: "Fit", covariates: Any) -> pd.DataFrame:
+def correlations(fit: "Fit", covariates: Any, accept: Sequence[str]) -> pd.DataFrame:
     model, draws = fit.model, fit.draws.flat()
     names, (rows, columns) = [trait.name for trait in model.design.traits], model.design.covariance.pairs
     pairs, values = [(names[k], names[j]) for j, k in zip(rows, columns, strict=True)], [draws.correlation]
     rng = np.random.default_rng(fit.seed)
-    for name, x in _participant_covariates(fit, covariates).items():
+    for name, x in _participant_covariates(fit, covariates, accept).items():
         known = ~np.isnan(x)
         if known.sum() > 3 and np.ptp(x[known]) > 0:
             traits = (

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from bayesmeta.text import printable
+
 LONGEST_SHOWN = 40
 #: The columns that a table gains when its fit has not converged.
 WARNING_COLUMNS = ["warning", "worst_quantity"]
@@ -15,7 +17,7 @@ WARNING_COLUMNS = ["warning", "worst_quantity"]
 
 def warning_of(table: pd.DataFrame) -> str:
     """What those columns say, or nothing."""
-    warning, worst = table.reindex(columns=WARNING_COLUMNS).fillna("").iloc[0] if len(table) else ("", "")
+    warning, worst = (table[name].iloc[0] if name in table and len(table) else "" for name in WARNING_COLUMNS)
     return f"{warning} (worst for {worst})" if worst else warning
 
 
@@ -70,7 +72,7 @@ class Finding:
 
     def __repr__(self) -> str:
         tables = [f"{name}:\n{table_text(table)}" for name, table in self.short_tables.items()]
-        return "\n\n".join([f"{self.title}: {self.verdict}\n{wrapped(self.sentence)}", *tables])
+        return printable("\n\n".join([f"{self.title}: {self.verdict}\n{wrapped(self.sentence)}", *tables]))
 
     def _repr_html_(self) -> str:
         tables = "".join(f"<p><i>{html.escape(name)}</i></p>{table_html(t)}" for name, t in self.short_tables.items())

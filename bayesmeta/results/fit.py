@@ -12,7 +12,7 @@ import pandas as pd
 from bayesmeta.errors import InputError
 from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.inference.convergence import NOT_CONVERGED, Convergence
-from bayesmeta.paths import replacing
+from bayesmeta.paths import check_replaceable, replacing
 from bayesmeta.results import estimates
 from bayesmeta.results.display import describe_fit
 from bayesmeta.results.finding import Finding, warning_of
@@ -103,12 +103,13 @@ class Fit:
         """
         return self.flagged(estimates.contrasts(self, factors, [by] if isinstance(by, str) else by))
 
-    def correlations(self, covariates: Any = None) -> pd.DataFrame:
+    def correlations(self, covariates: Any = None, accept: str | Sequence[str] = ()) -> pd.DataFrame:
         """Correlations between traits, and between traits and participant covariates.
 
         `covariates` is a list of the data's columns or a second table. By default they are the model's own.
+        `accept` is as for a model.
         """
-        return self.flagged(estimates.correlations(self, covariates))
+        return self.flagged(estimates.correlations(self, covariates, [accept] if isinstance(accept, str) else accept))
 
     def check(self, draws: int | None = None) -> Finding:
         """Posterior predictive checks: T1 and T2, each participant's misfit, and the response distribution."""
@@ -183,6 +184,7 @@ class Fit:
         from bayesmeta.report import render_report
         from bayesmeta.results.analysis import Analysis
 
+        check_replaceable(Path(path), b"<!DOCTYPE html>", "report")
         analysis = Analysis.of(self, hypotheses, expected_difference=expected_difference)
         with replacing(Path(path)) as partial:
             partial.write_text(render_report(analysis), encoding="utf-8")

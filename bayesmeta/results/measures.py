@@ -1,5 +1,7 @@
 """Descriptive measures of metacognition, which need no model."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -19,12 +21,12 @@ def _pairs(counts: pd.DataFrame) -> pd.DataFrame:
     return pairs.groupby(level=0).sum().assign(all=totals["right"] * totals["wrong"])
 
 
-def confidence_measures(family: Rated, data: Dataset) -> pd.DataFrame:
+def confidence_measures(family: Rated, data: Dataset, within: Sequence[str]) -> pd.DataFrame:
     """Per participant and cell: accuracy, mean confidence on the declared scale, gamma and type 2 AUROC.
 
     They are of the ratings as given, whatever bins the model fits.
     """
-    (group, first), rows = data.grouped(data.roles.within), np.flatnonzero(data.row_unit >= 0)
+    (group, first), rows = data.grouped(within), np.flatnonzero(data.row_unit >= 0)
     assert data.row_detail is not None
     confidence, outcome = data.row_detail[rows], data.row_category[rows] // family.n_levels
     given, cell = family.as_given(confidence), group[data.row_unit[rows]]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from bayesmeta.data.doubts import GUARDS
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families import all_families
 from bayesmeta.families.base import Family
@@ -20,8 +21,8 @@ from bayesmeta.studies.sources import Pilot, Source, Stated
 
 TRUTH = {"values": {}, "ranges": {}, "sd": 0.3, "stability": 0.7, "within": {}, "between": {}}
 # A simulated table has a row per trial, from one study.
-_AS_SIMULATED = {"participant": "participant", "count": "", "counts": (), "study": "", "check_coding": False}
-_SET_BY_THE_STUDY = {*_AS_SIMULATED, "within", "between"}
+_AS_SIMULATED = {"participant": "participant", "count": "", "counts": (), "study": "", "accept": GUARDS}
+_SET_BY_THE_STUDY = {*_AS_SIMULATED, "check_coding", "within", "between"}
 
 
 class Size(NamedTuple):
@@ -60,8 +61,11 @@ class Plan:
 def generating_type(model: Any) -> type[Family]:
     if isinstance(model, Fit):
         return type(model.model.family)
-    if isinstance(model, str):
-        check_names([model], [*all_families(), *RANKERS], "model", "study")
+    if isinstance(model, str) and model not in RANKERS:
+        try:
+            return family_type(model)
+        except InputError:
+            check_names([model], [*all_families(), *RANKERS], "model", "study")
     return RANKERS[model] if isinstance(model, str) and model in RANKERS else family_type(model)
 
 

@@ -54,13 +54,21 @@ def parse_equations(text: str, algebra: Algebra) -> Equations:
     return Equations(tuple(lines), names, tuple(notes), positional)
 
 
+def _random_point() -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(0)
+    return defaultdict(lambda: np.asarray(rng.uniform(0.3, 0.7)))
+
+
 def _easy(rows: list[_Numbered], raw: list[str], algebra: Algebra) -> list[Line]:
+    """A blank line ends a tree, and so does a comment once the tree is whole."""
     lines: list[Line] = []
-    tree = 1
+    tree, total, point = 1, 0.0, _random_point()
     for number, row in rows:
-        if lines and not all(between.strip() for between in raw[lines[-1].number : number]):
-            tree += 1
+        between = raw[lines[-1].number : number - 1] if lines else []
+        if not all(map(str.strip, between)) or (between and abs(total - 1) <= SUM_TOLERANCE):
+            tree, total = tree + 1, 0.0
         lines.append(Line(number, str(tree), str(len(lines) + 1), parse_expression(row, algebra, f"Line {number}")))
+        total += float(evaluate(lines[-1].expression.polynomial, point))
     return lines
 
 
@@ -99,8 +107,7 @@ def _branch(row: _Numbered, algebra: Algebra) -> Line:
 
 def _sift(doubtful: list[_Numbered], certain: list[Line], algebra: Algebra) -> tuple[list[Line], list[int]]:
     """Split the doubtful rows into branches and the line numbers of prose."""
-    rng = np.random.default_rng(0)
-    point: dict[str, np.ndarray] = defaultdict(lambda: np.asarray(rng.uniform(0.3, 0.7)))
+    point = _random_point()
     totals: dict[str, float] = defaultdict(float)
     for line in certain:
         totals[line.tree] += float(evaluate(line.expression.polynomial, point))

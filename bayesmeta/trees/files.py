@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bayesmeta.errors import InputError, listed
+from bayesmeta.text import decoded
 from bayesmeta.trees.expressions import quoted
 from bayesmeta.trees.limits import MAX_CHARACTERS, require
 from bayesmeta.trees.restrictions import split_restrictions
@@ -34,16 +35,16 @@ def read_restrictions(source: str | Path | Sequence[str | Path]) -> tuple[str, .
     return tuple(restrictions)
 
 
-def read_text(path: str | Path, remedy: str, limit: int = MAX_CHARACTERS) -> str:
-    """A file's text. No more than `limit` characters are read before it is refused."""
+def read_text(path: str | Path, remedy: str, limit: int = MAX_CHARACTERS, encoding: str | None = None) -> str:
+    """A file's text. No more than `limit` bytes are read before it is refused."""
     try:
-        with Path(path).expanduser().open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(limit + 1)
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(limit + 1)
     except (OSError, ValueError, RuntimeError) as error:
         reason = getattr(error, "strerror", error)
         raise InputError(f"Cannot read {quoted(str(path), 200)}: {reason}. {remedy}") from None
-    require(len(text), limit, f"characters in {path}")
-    return text
+    require(len(data), limit, f"characters in {path}")
+    return "\n".join(decoded(data, str(path), encoding).text.splitlines()) + "\n"
 
 
 def _library_folder() -> Path:

@@ -13,12 +13,12 @@ from bayesmeta.trees.limits import MAX_DATA_CHARACTERS
 _ENTRY = re.compile(r"(\S+)\s+([0-9]{1,15})(?:\.0*)?\s*(?:#.*)?")
 
 
-def read_mdt(path: str | Path) -> dict[str, list[str] | list[int]]:
+def read_mdt(path: str | Path, encoding: str | None = None) -> dict[str, list[str] | list[int]]:
     """Columns with a row per block: ``participant``, from the titles, and the counts of each category label.
 
     Blocks that share a title stay apart: each gets its place in the file, as in ``Data (2)``.
     """
-    text = read_text(path, "Give the path of an .mdt file.", MAX_DATA_CHARACTERS)
+    text = read_text(path, "Give the path of an .mdt file.", MAX_DATA_CHARACTERS, encoding)
     rows = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1) if line.strip()]
     blocks = [list(block) for is_rule, block in groupby(rows, lambda row: set(row[1]) == {"="}) if not is_rule]
     counts = [_counts(block[1:], path) for block in blocks]

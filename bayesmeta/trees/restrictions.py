@@ -15,7 +15,7 @@ type Node = str | Fraction
 """A parameter or a constant."""
 
 _RELATION = re.compile(r"(<=|>=|==|<|>|=)")
-_SHARED = "FE"
+_SHARED = ("FE", "FIXED_EFFECT")
 _FORMS = "Write a=b, a=.5, a<b, a>.5 or a=FE."
 
 
@@ -84,7 +84,7 @@ def _operand(text: str, names: Sequence[str], algebra: Algebra, where: str) -> N
     """A parameter, a constant, or None for FE."""
     if text in names:
         return text
-    if text == _SHARED:
+    if text in _SHARED:
         return None
     if NAME.fullmatch(text):
         raise InputError(f"{where}: the model has no parameter {quoted(text)}. It has {listed(names, 40)}.")

@@ -123,7 +123,7 @@ def test_a_refit_replaces_a_trial_s_estimate():
 
 def test_doubt_is_weighed_against_the_gap():
     rng = np.random.default_rng(1)
-    frame = pd.DataFrame({"confidence": [*rng.normal(50, 1, 300), 70], "correct": np.arange(301) % 2})
+    frame = pd.DataFrame({"confidence": [*rng.normal(50, 1, 300), 95], "correct": np.arange(301) % 2})
     options = {"participant": None, "scale": (0, 100)}
     free, again = (bm.BIM(frame, **options).fit(seed) for seed in (1, 2))
     wrong = bm.BIM(frame, fixed={"p_exp": 0.3}, **options).fit(1)

@@ -90,3 +90,14 @@ def test_memory_grows_with_the_file_and_no_faster(tmp_path):
 
     small, large = peak(100_000), peak(1_000_000)
     assert large < 12 * small and large < 400e6
+
+
+def test_the_only_study_of_the_corpus_that_a_guard_stops_has_someone_with_swapped_keys(shared):
+    folder, stopped = shared / "data/confidence/corpus", {}
+    for study in pd.read_csv(folder / "index.csv").itertuples():
+        options = {"scale": (study.low, study.high), "within": "condition" if study.conditions > 1 else ()}
+        try:
+            bm.MetaD(folder / f"{study.study}.csv", **options)
+        except bm.InputError as error:
+            stopped[study.study] = str(error)
+    assert list(stopped) == ["Skora_2016"] and "participant 8 (4%)" in stopped["Skora_2016"]

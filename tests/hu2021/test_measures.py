@@ -15,7 +15,7 @@ def brute_force(rating, correct, level, levels):
     alarms, hits = (
         np.append(0, np.cumsum(np.bincount(level[correct == own], minlength=levels)[::-1] + 0.5)) for own in (0, 1)
     )
-    return [gamma, np.trapezoid(hits / hits[-1], alarms / alarms[-1])]
+    return [gamma, np.trapezoid(hits / hits[-1], alarms / alarms[-1]) if np.ptp(correct) else np.nan]
 
 
 @given(

@@ -100,7 +100,7 @@ def test_replicates_keep_the_design_and_under_the_truth_the_error_rates(mixed, t
 
 @pytest.mark.parametrize("truth", ["sdt", "2ht"])
 def test_the_observed_evidence_falls_with_its_truth(fitted, truth):
-    found = fitted(truth).robustness(replicates=40, variance="shared")
+    found = fitted(truth).robustness(replicates=40, distribution="gaussian", variance="shared")
     summary = found.summary.set_index("truth")
     assert found.verdict == truth == summary["g2"].idxmin()
     model = fitted(truth).model

@@ -29,7 +29,7 @@ def test_every_family_is_calibrated(name):
     assert found.verdict == "calibrated"
 
 
-SMALL = {"participants": 4, "trials": 20, "workers": 1, "seed": 1, "max_draws": 1000, **examples.TWO_HT}
+SMALL = {"participants": 4, "trials": 20, "workers": 1, "seed": 1, **examples.TWO_HT}
 
 
 def test_a_small_case_is_calibrated():

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import nullcontext
 
 import pandas as pd
 import psutil
@@ -15,6 +16,7 @@ from distributed import Client, LocalCluster
 
 import bayesmeta as bm
 from bayesmeta.cli import main
+from bayesmeta.studies.workers import finishing
 
 STUDY = {"model": "mpt", "equations": "2ht", "restrict": "Dn=Do", "values": {"Dn": 0.5, "g": 0.4}}
 STUDY |= {"participants": 5, "trials": 40, "replicates": 10, "seed": 3, "draws": 100, "max_draws": 100}
@@ -79,6 +81,18 @@ def test_a_stopped_study_leaves_no_workers_and_resumes_to_the_same_tables(tmp_pa
     resumed = bm.studies.recovery(**STUDY, store=store, workers=1)
     assert 0 < resumed.resumed < STUDY["replicates"]
     assert_same(resumed, straight)
+
+
+@pytest.mark.parametrize("deaths", [1, 99])
+def test_the_jobs_of_a_killed_worker_run_again_but_not_for_ever(deaths, tmp_path):
+    def work(job):
+        if job == 2 and len(list(tmp_path.iterdir())) < deaths:
+            (tmp_path / str(os.getpid())).touch()
+            os._exit(9)
+        return -job
+
+    with pytest.raises(bm.InputError, match="--workers") if deaths > 1 else nullcontext():
+        assert sorted(finishing(work, range(5), 2, None)) == [(job, -job) for job in range(5)]
 
 
 def test_a_killed_study_resumes_on_dask_while_a_worker_is_lost(tmp_path, straight):
