@@ -166,7 +166,10 @@ class Family(ABC):
         return {}
 
     def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
-        """Signs that the data are miscoded. It is asked after `exclude`, and before the family's own exclusions."""
+        """Signs that the data are miscoded, each under one of the names that `accept` takes.
+
+        It is asked after `exclude`, and before the family's own exclusions.
+        """
         return iter(())
 
     def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:

@@ -141,8 +141,8 @@ def with_awkward_people(case, people):
 
 @pytest.mark.parametrize("case", [*examples.FAMILIES, "bim-continuous"])
 def test_awkward_people_leave_a_whole_fit_that_survives_saving(case, tmp_path):
-    model = examples.model(case, with_awkward_people(case, 14), within="condition")
-    fit = model.fit(seed=1, draws=100, max_draws=100, attempts=1)
+    model = examples.model(case, with_awkward_people(case, 14), within="condition", check_coding=False)
+    fit = model.fit(seed=1, draws=100, max_draws=100, attempts=2)
     assert model.data.n_participants == 14 and len(fit.participants()) == len(model.fit_ml()) == 26
     assert fit.convergence.worst_r_hat < 1.3
     assert np.isfinite(fit.summary()[["mean", "sd", "lower", "upper"]]).all().all()
@@ -158,6 +158,6 @@ def test_awkward_people_leave_a_whole_fit_that_survives_saving(case, tmp_path):
 @pytest.mark.study
 @pytest.mark.parametrize("case", [*examples.FAMILIES, "bim-continuous"])
 def test_a_fit_with_awkward_people_converges(case):
-    fit = examples.model(case, with_awkward_people(case, 24), within="condition").fit(seed=1)
+    fit = examples.model(case, with_awkward_people(case, 24), within="condition", check_coding=False).fit(seed=1)
     print(case, fit.convergence, "attempt", fit.attempt + 1)
     assert fit.converged

@@ -45,9 +45,9 @@ def test_a_crossed_design_recovers_its_effects_and_item_sd(case, parameter, peop
     item_sd = fit.standard_deviations().query("over == 'item'").iloc[0]
     print(case, fit.convergence, effects, item_sd, sep="\n")
     assert fit.converged and fit.model.data.roles.within == ("condition",)
-    for term, truth in {"condition=b": 0.4, "age": -0.02, "condition=b:age": 0}.items():
+    for term, truth in {"condition (b - a)": 0.4, "age": -0.02, "condition (b - a):age": 0}.items():
         assert abs(effects.loc[term, "mean"] - truth) < 3 * effects.loc[term, "sd"]
-    assert effects.loc["condition=b", "lower"] > 0 and item_sd["lower"] < 0.4 < item_sd["upper"]
+    assert effects.loc["condition (b - a)", "lower"] > 0 and item_sd["lower"] < 0.4 < item_sd["upper"]
     assert np.corrcoef(fit.items()["mean"], effect)[0, 1] > 0.7
 
 
@@ -59,7 +59,9 @@ def test_a_shuffled_second_table_gives_the_same_answer_and_correlations():
     p = ndtr(0.05 * (people["age"] - 50) + 0.4 * people["span"])
     counts = people[["participant"]].assign(yes=rng.binomial(200, p)).eval("no = 200 - yes")
     options = {"equations": "t yes p\nt no 1-p\n", "formulas": {"p": "age"}}
-    joined = bm.MPT(counts, covariates=people.sample(frac=1, random_state=1), **options).fit(seed=1)
+    joined = bm.MPT(
+        counts, covariates=people.sample(frac=1, random_state=1), correlate_with=["age", "span"], **options
+    ).fit(seed=1)
     inline = bm.MPT(counts.merge(people), **options).fit(seed=1)
     pd.testing.assert_frame_equal(joined.effects(), inline.effects())
     assert joined.hypothesis("p[age] > 0.02", runs=0).verdict == "supported"

@@ -18,7 +18,8 @@ from bayesmeta.numerics.posterior import log_posterior
 def with_items():
     frame = examples.recognition(9, 24, within={"condition": ["a", "b"]}, between={"group": ["x", "y", "z"]})
     frame = frame.assign(item=np.arange(len(frame)) % 5, age=frame["participant"] ** 0.5, lag=np.arange(len(frame)) % 3)
-    return frame, {"within": "condition", "between": "group", "formulas": {"Dn": "condition * age + lag + (1 | item)"}}
+    formulas = {"Dn": "condition * age + lag + (1 | item)"}
+    return frame, {"within": "condition", "between": "group", "numeric": "lag", "formulas": formulas}
 
 
 def ignoring_the_data(model):

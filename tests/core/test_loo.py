@@ -126,6 +126,6 @@ def test_doubt_is_weighed_against_the_gap():
     frame = pd.DataFrame({"confidence": [*rng.normal(50, 1, 300), 95], "correct": np.arange(301) % 2})
     options = {"participant": None, "scale": (0, 100)}
     free, again = (bm.BIM(frame, **options).fit(seed) for seed in (1, 2))
-    wrong = bm.BIM(frame, fixed={"p_exp": 0.3}, **options).fit(1)
+    wrong = bm.BIM(frame, fixed={"p_exp": 0.95}, **options).fit(1)
     assert free.loo().high_k == 1 and bm.compare({"free": free, "wrong": wrong})["reliable"].all()
     assert not bm.compare({"free": free, "again": again})["reliable"].any()

@@ -42,7 +42,8 @@ def test_every_format_opens_whole(version):
     )
     for name in ("summary", "participants", "standard_deviations", "effects", "items"):
         table = getattr(fit, name)().drop(columns=["warning", "worst_quantity"], errors="ignore")
-        pd.testing.assert_frame_equal(table, pd.DataFrame(expected[name]), check_dtype=False)
+        then = pd.DataFrame(expected[name]).replace("group=y", "group (y - x)", regex=True)
+        pd.testing.assert_frame_equal(table, then, check_dtype=False)
     assert fit.model.data.left_out()["trials"].sum() == expected["missing"] and fit.seed == expected["seed"]
     assert fit.model.log_likelihood(p_exp=0.5, m_conf=0.5, mu_m=0, rho=0.3)[-1] == pytest.approx(expected["last_trial"])
 

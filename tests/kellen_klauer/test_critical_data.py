@@ -29,7 +29,7 @@ def counts(weak, strong, participant=1, **columns):
 
 def tally(frame, **options):
     """Per participant: weak errors, strong errors, weak hits and strong hits."""
-    return bm.CriticalTest(frame, screen=False, **options).data.tally[:, :-2].tolist()
+    return bm.CriticalTest(frame, screen=False, count="count", **options).data.tally[:, :-2].tolist()
 
 
 @pytest.mark.parametrize("levels", [2, 3, 4, 5])
@@ -77,7 +77,7 @@ def test_studies_may_differ_in_task_and_scale():
     with pytest.raises(bm.InputError, match="scale for the study 'c'"):
         tally(frame, scale={"a": (1, 6), "b": (1, 8)})
     with pytest.raises(bm.InputError, match="where the target was"):
-        tally(frame.drop(columns="study"), scale=(1, 10), count="count")
+        tally(frame.drop(columns="study"), scale=(1, 10))
 
 
 def test_collapsing_merges_the_most_extreme_levels():

@@ -56,7 +56,9 @@ def as_model(counts, task, **options):
     if task.startswith("ranking"):
         return bm.RankingTest(frame.assign(rank=3 - cell), alternatives=TASKS[task], **options)
     return bm.CriticalTest(
-        frame.assign(rating=cell + 1, **{"target": "right"} if task == "2afc" else {}), scale=(1, 6), **options
+        frame.assign(rating=np.array([1, 2, 3, 6])[cell], **{"target": "right"} if task == "2afc" else {}),
+        scale=(1, 6),
+        **options,
     )
 
 

@@ -34,7 +34,8 @@ def test_every_layout_gives_the_same_observations(tmp_path):
         bm.MPT(trials.rename(columns={"category": "said"}), equations=EQN, category="said"),
         bm.MPT(tmp_path / "data.mdt", equations=str(tmp_path / "model.eqn")),
         bm.MPT(unnamed, equations=tmp_path / "easy.model"),
-        bm.MPT(unnamed.iloc[:, ::-1], equations=EQN, counts=list("wxyz")),
+        bm.MPT(unnamed.iloc[:, ::-1], equations=EQN, counts=list("wxyz"), accept="count-order"),
+        bm.MPT(unnamed, equations=EQN, counts=dict(zip(LABELS, "wxyz", strict=True))),
     ]
     expected = np.sum(COUNTS * np.log([0.7, 0.3, 0.2, 0.8]))
     for model in models:

@@ -79,11 +79,11 @@ def test_no_strata_give_no_evidence():
 def evidence(cells, **options):
     """Of ten people who all have these weak and strong errors in each cell."""
     rows = [
-        (person, cell, strength, rating + 1, count)
+        (person, cell, strength, rating, count)
         for person in range(10)
         for cell, both in cells.items()
         for strength, own in zip(("weak", "strong"), both, strict=True)
-        for rating, count in enumerate([*own, 50 if strength == "weak" else 500])
+        for rating, count in zip((1, 2, 3, 6), [*own, 50 if strength == "weak" else 500], strict=True)
     ]
     frame = pd.DataFrame(rows, columns=["participant", "cell", "strength", "rating", "count"])
     model = bm.CriticalTest(frame, scale=(1, 6), count="count", **options)

@@ -65,10 +65,11 @@ def test_yes_no_sdt_gives_the_textbook_estimates():
 
 
 def flat(points, classes, two_alternative=False):
-    """One trial of every kind."""
+    """One trial of every kind, as counts."""
     columns = {"strength": [*classes, *["new"] * (not two_alternative)], "rating": range(1, points + 1)}
     columns |= {"target": ["left", "right"]} if two_alternative else {}
-    return pd.MultiIndex.from_product(columns.values(), names=columns).to_frame(index=False).assign(participant=1)
+    every = pd.MultiIndex.from_product(columns.values(), names=columns)
+    return every.to_frame(index=False).assign(participant=1, count=1)
 
 
 def test_two_high_threshold_equations():

@@ -105,7 +105,9 @@ def test_the_observed_evidence_falls_with_its_truth(fitted, truth):
     assert found.verdict == truth == summary["g2"].idxmin()
     model = fitted(truth).model
     assert found.log_bf_2ht_over_sdt == conditional_evidence(model.family, model.data).log_bf_2ht_over_sdt
-    assert summary.loc["sdt", "says_sdt"] > 0.6 and summary.loc["2ht", "says_2ht"] > 0.6
+    beats_sdt = found.replicates.query("truth == '2ht'")["log_bf_2ht_over_sdt"] > np.log(3)
+    assert summary.loc["sdt", "says_sdt"] > 0.6 and beats_sdt.mean() > 0.6
+    assert summary.loc["2ht", "says_sdt"] < 0.1 < summary.loc["2ht", "says_2ht"] <= beats_sdt.mean()
     assert found.replicates["truth"].value_counts().to_dict() == {"sdt": 40, "2ht": 40}
 
 

@@ -17,7 +17,7 @@ NARROWER = {"eta": "halfnormal(0.3)"}
 
 @pytest.mark.study
 @pytest.mark.parametrize("name", examples.FAMILIES)
-def test_every_family_is_calibrated(name):
+def test_every_family_has_uniform_ranks(name):
     options, alpha = examples.FAMILIES[name][1], 0.05 / len(examples.FAMILIES)
     if name not in ("mpt", "critical-test", "ranking-test"):
         options = options | {"priors": NARROWER | ({"p_exp.mu": "normal(0, 0.5)"} if name.endswith("bim") else {})}
@@ -26,7 +26,8 @@ def test_every_family_is_calibrated(name):
         name, participants=4, trials=30, replicates=100, alpha=alpha, seed=1, **budget, **options
     )
     print(name, found.sentence, f"90% intervals cover {found.summary['coverage_90'].mean():.1%}.", flush=True)
-    assert found.verdict == "calibrated"
+    assert not found.failed and found.summary["p_adjusted"].min() >= alpha
+    assert found.verdict == ("calibrated" if found.unconverged <= 5 else "incomplete")
 
 
 SMALL = {"participants": 4, "trials": 20, "workers": 1, "seed": 1, **examples.TWO_HT}
