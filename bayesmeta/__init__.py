@@ -6,29 +6,29 @@ Names are imported when first used, so that `import bayesmeta` and `bayesmeta --
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
+from bayesmeta.version import __version__ as __version__
 
 _HOMES = {
     "errors": ("InputError",),
     "api": ("BIM", "RecognitionBIM", "SDRM", "MetaD", "CriticalTest", "RankingTest", "SDT", "TwoHighThreshold", "MPT"),
     "model": ("Model",),
     "simulation": ("simulate",),
-    "results.fit": ("Fit",),
+    "fit": ("Fit",),
     "results.finding": ("Finding",),
-    "results.storage": ("load",),
+    "loading": ("load",),
     "results.comparison": ("compare",),
 }
-_PACKAGES = ("hu2021", "plots", "studies", "trees")
+_PACKAGES = ("hu2021", "plots", "studies", "testing", "trees")
 __all__ = [name for names in _HOMES.values() for name in names]
 
 if TYPE_CHECKING:
     from bayesmeta.api import *  # noqa: F403
     from bayesmeta.errors import InputError as InputError
+    from bayesmeta.fit import Fit as Fit
+    from bayesmeta.loading import load as load
     from bayesmeta.model import Model as Model
     from bayesmeta.results.comparison import compare as compare
     from bayesmeta.results.finding import Finding as Finding
-    from bayesmeta.results.fit import Fit as Fit
-    from bayesmeta.results.storage import load as load
     from bayesmeta.simulation import simulate as simulate
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayesmeta.critical_test.confidence_test import ConfidenceTest
+from bayesmeta.critical_test.ranking_test import RankTest
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import to_counts
 from bayesmeta.families.bim import RecallBIM
-from bayesmeta.families.critical_test import ConfidenceTest
 from bayesmeta.families.meta_d import MetaSensitivity
 from bayesmeta.families.mpt import ProcessingTree
-from bayesmeta.families.ranking_test import RankTest
 from bayesmeta.families.recognition_bim import TwoChoiceBIM
 from bayesmeta.families.sdrm import DetectionAndRetrieval
 from bayesmeta.families.sdt import SignalDetection

@@ -1,38 +1,22 @@
-"""A family, a design and a data set: everything that can be fitted."""
+"""The front door from data and options to a fit."""
 
-import copy
 import inspect
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-import pandas as pd
-
-from bayesmeta.data.dataset import Dataset, build_dataset, cell_labels
+from bayesmeta.catalogue import family_named
 from bayesmeta.data.doubts import settle
-from bayesmeta.data.exclusion import excluded, participant_measures
-from bayesmeta.data.guards import doubts_about
-from bayesmeta.data.roles import assign_roles
-from bayesmeta.data.source import Reading, load
-from bayesmeta.data.table import Table
-from bayesmeta.errors import InputError, listed
+from bayesmeta.design.guards import doubts_about
+from bayesmeta.design.source import Reading, load
+from bayesmeta.design.spec import Spec
+from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
-from bayesmeta.hierarchy.approximation import Approximation, approximate
-from bayesmeta.hierarchy.design import Design
-from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.hierarchy.groups import Groups
-from bayesmeta.inference.maximum_likelihood import maximum_likelihood_table
-from bayesmeta.numerics.kernel import Observations
-from bayesmeta.numerics.rounding import rating_of
-from bayesmeta.options import check_names, default_of, options_of
+from bayesmeta.options import default_of, options_of
+from bayesmeta.posterior.target import Target, coded
 from bayesmeta.results.display import describe_model
-from bayesmeta.spec import Spec
 
 if TYPE_CHECKING:
-    import pymc
-
+    from bayesmeta.fit import Fit
     from bayesmeta.results.finding import Finding
-    from bayesmeta.results.fit import Fit
 
 
 def all_options(family: type[Family]) -> dict[str, Any]:
@@ -40,12 +24,7 @@ def all_options(family: type[Family]) -> dict[str, Any]:
     return options_of(family) | options_of(Spec) | options_of(Reading)
 
 
-def _coded(table: Table, spec: Spec) -> Dataset:
-    data = build_dataset(table, spec.family, assign_roles(table, spec))
-    return excluded(spec.family, table, data, spec.exclude) if spec.exclude else data
-
-
-class Model:
+class Model(Target):
     """A hierarchical model of a table of trials or counts. Building one checks the data, and never samples.
 
     `data` is one or more paths, or a data frame. `family` is a `Family` subclass or its name; classes
@@ -64,170 +43,21 @@ class Model:
             cls.__doc__ = "\n".join([inspect.cleandoc(cls.__doc__ or ""), "", "Parameters", "-" * 10, *lines])
 
     def __init__(self, data: Any, *, family: str | type[Family] | None = None, **options: Any) -> None:
-        kind = family or self.family_type
+        kind = family_named(family) if isinstance(family, str) else family or self.family_type
         if kind is None:
             raise InputError("Name the family, as in Model(data, family='bim'), or use a class such as BIM.")
         reading = Reading(**{name: options.pop(name) for name in options_of(Reading) if name in options})
         table, spec, covariates, notes, doubts = load(data, reading, Spec.from_options(kind, options))
         notes += settle(doubts, spec.accepted)
-        coded = _coded(table, spec)
-        notes += settle(doubts_about(table, coded, spec, covariates), spec.accepted)
-        self._build(table, spec, coded, covariates, tuple(notes))
-
-    @classmethod
-    def restore(cls, table: Table, spec: Spec, covariates: tuple[str, ...], notes: tuple[str, ...]) -> Self:
-        """The model of a table that has been read and checked before."""
-        model = object.__new__(cls)
-        model._build(table, spec, _coded(table, spec), covariates, notes)
-        return model
-
-    def _build(
-        self, table: Table, spec: Spec, data: Dataset, covariates: tuple[str, ...], notes: tuple[str, ...]
-    ) -> None:
-        self.table, self.spec, self.covariates, self.reading_notes = table, spec, covariates, notes
-        self.data = data.without(spec.family.exclusions(data.tally))
-        self.design = Design(spec, self.data)
-        self.groups = Groups(self.design)
-
-    def with_observations(self, observations: Observations) -> Self:
-        """The same design with other responses, for simulation studies. It has no table to save."""
-        model = copy.copy(self)
-        model.data = self.data.with_observations(observations)
-        for cached in ("approximation", "pymc_model", "undefined"):
-            vars(model).pop(cached, None)
-        return model
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Compiled code has an address in this process only."""
-        return {name: value for name, value in vars(self).items() if name not in ("approximation", "pymc_model")}
-
-    @property
-    def family(self) -> Family:
-        return self.spec.family
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns of the table that the model uses."""
-        return list(dict.fromkeys([*self.data.roles.columns, *self.family.columns, *self.covariates]))
-
-    @cached_property
-    def approximation(self) -> Approximation:
-        return approximate(self.design, self.data)
-
-    @cached_property
-    def pymc_model(self) -> "pymc.Model":
-        """The model in PyMC, to sample or extend. `fit` samples the same posterior, in compiled form."""
-        from bayesmeta.hierarchy.pymc_model import build_pymc_model
-
-        return build_pymc_model(self.design, self.data, self.approximation)
+        dataset = coded(table, spec)
+        notes += settle(doubts_about(table, dataset, spec, covariates), spec.accepted)
+        self._build(table, spec, dataset, covariates, tuple(notes))
 
     def __repr__(self) -> str:
         return describe_model(self).text()
 
     def _repr_html_(self) -> str:
         return describe_model(self).html()
-
-    def describe(self) -> dict[str, pd.DataFrame]:
-        """The family's descriptive tables, by name."""
-        return self.family.describe(self.data)
-
-    def participant_measures(self) -> pd.DataFrame:
-        """What `exclude` can test, for each participant who is fitted."""
-        return participant_measures(self.family, self.table, self.data)
-
-    def observed(self) -> pd.DataFrame:
-        """The observations as coded: `participant`, `cell`, `category` and `trials`.
-
-        Continuous ratings add `rating` on 0-1, and the `step` on the user's scale that it was rounded to, or 0.
-        """
-        data, seen = self.data, self.data.observations
-        columns = {
-            "participant": np.array(data.names, object)[data.person[seen.unit]],
-            "cell": np.array(cell_labels(data.units, data.roles.factors), object)[seen.unit],
-            "category": np.array([category.label for category in self.family.categories], object)[seen.category],
-            "trials": seen.trials,
-        }
-        if self.family.is_continuous:
-            columns |= {"rating": rating_of(seen.value), "step": self.family.steps(seen.value)}
-        return pd.DataFrame(columns)
-
-    @cached_property
-    def person_cells(self) -> np.ndarray:
-        """The first unit of each participant and within cell."""
-        return self.data.grouped(self.data.roles.within)[1]
-
-    @cached_property
-    def undefined(self) -> dict[str, np.ndarray]:
-        """Masks on `person_cells`, for the quantities that have no meaning there."""
-        masks = self.family.undefined(self.data.pooled(self.data.grouped(self.data.roles.within)[0]))
-        return {name: mask for name, mask in masks.items() if mask.any()}
-
-    def person_values(self, draws: Draws, units: np.ndarray) -> np.ndarray:
-        """t[draw, unit, element] for the typical item, with trial covariates at their means."""
-        data = self.data
-        lasting = [name for name in data.roles.covariates if len(data.grouped([name])[1]) == data.n_participants]
-        linear = self.design.linear(self.design.blank(data.units.iloc[units][[*data.roles.factors, *lasting]]))
-        return linear.fixed_part(draws.coefficient) + linear.own_part(
-            draws.deviation, np.arange(len(units)), data.person[units]
-        )
-
-    def _row_values(self, values: dict[str, Any]) -> np.ndarray:
-        """t[table row, element]."""
-        names, values = [parameter.name for parameter in self.family.parameters], dict(self.spec.fixed) | values
-        check_names(values, names, "parameter", self.family.name)
-        if absent := [name for name in names if name not in values]:
-            raise InputError(f"Give a value for {listed(absent, 30)} too.")
-        parts = [np.atleast_2d(self.family.linear(name, values[name])) for name in names]
-        if any(len(part) not in (1, self.table.n_read) for part in parts):
-            raise InputError(f"Give each parameter one value, or one for each of the {self.table.n_read} rows.")
-        return np.hstack([part[self.table.position % len(part)] for part in parts])
-
-    def log_likelihood(self, **values: Any) -> np.ndarray:
-        """One value per input row, at these natural values: each a number, or an array with one per row.
-
-        A row of counts gets the sum over its trials. A row that the likelihood has no term for gets zero, and
-        one that is missing or not selected gets NaN.
-        """
-        t, data, seen = self._row_values(values), self.data, self.data.observations
-        rows = np.flatnonzero(data.row_observation >= 0)
-        own = data.row_observation[rows]
-        singles = Observations(np.arange(len(rows) + 1), seen.category[own], seen.value[own], data.row_trials[rows])
-        by_row = np.where(data.row_observation == -2, np.nan, 0)
-        by_row[rows] = self.family.evaluate(singles, t[rows])[0] * singles.trials
-        selected = np.bincount(self.table.position, minlength=self.table.n_read) > 0
-        return np.where(selected, np.bincount(self.table.position, by_row, self.table.n_read), np.nan)
-
-    def simulate(self, seed: int | None = None, **values: Any) -> pd.DataFrame:
-        """New trials in this design, at these natural values. `bayesmeta.simulate` needs no data, and varies people."""
-        t, rows = self._row_values(values), np.flatnonzero(self.data.row_observation >= 0)
-        by_unit = np.tile(t[0], (len(self.data.person), 1))
-        by_unit[self.data.observations.unit[self.data.row_observation[rows]]] = t[rows]
-        return self.simulate_at(by_unit, np.random.default_rng(seed))
-
-    def replicate(self, t: np.ndarray, rng: np.random.Generator) -> Observations:
-        """New observations at t[unit, element], with as many trials as the data have."""
-        return self.family.recorded(self.family.simulate(t, self._trials, rng), self.data.observations, rng)
-
-    @cached_property
-    def _trials(self) -> np.ndarray:
-        return self.data.trials_by_tree(self.family.tree_of)
-
-    def simulate_at(self, t: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
-        """A replicate as a table with a row per trial, in the data's own columns."""
-        units = self.data.units.copy()
-        if self.data.roles.participant:
-            units.insert(
-                0, self.data.roles.participant, self.data.participants["participant"].to_numpy()[self.data.person]
-            )
-        return self.family.trial_table(units, self.replicate(t, rng), rng)
-
-    def fit_ml(self, starts: int | None = None) -> pd.DataFrame:
-        """Maximum likelihood: a row per participant and cell, empty where the data cannot determine a value.
-
-        `at_bound` names the parameters that ended on a bound; one that stands for infinity is empty too. `starts`
-        is the number of starting points.
-        """
-        return maximum_likelihood_table(self.design, self.data, starts)
 
     def fit(
         self,
@@ -243,16 +73,10 @@ class Model:
         Each has at least `draws` and at most `max_draws` draws. After a divergence they start again with
         smaller steps, up to `attempts` times in all. The same seed gives the same draws.
         """
-        from bayesmeta.inference.progress import progress_bar
-        from bayesmeta.inference.sampling import Budget, checked_seed, sample
-        from bayesmeta.results.fit import Fit
+        from bayesmeta.fit import Fit
+        from bayesmeta.posterior.sampling import Budget
 
-        seed, budget = checked_seed(seed), Budget(draws, max_draws, attempts)
-        with progress_bar(progress) as report:
-            found = sample(
-                self.design, self.approximation, self.groups.monitored, np.random.SeedSequence(seed), budget, report
-            )
-        return Fit(self, found.draws, found.statistics, found.convergence, seed, found.attempt, progress)
+        return Fit.of(self, seed, Budget(draws, max_draws, attempts), progress)
 
     def prior_check(self, draws: int = 400, seed: int = 0) -> "Finding":
         """What the priors alone predict for this design, beside the data."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -80,3 +81,9 @@ def check_names(given: Iterable[str], valid: Iterable[str], what: str, where: st
     valid = list(valid)
     if unknown := [name for name in given if name not in valid]:
         raise InputError(f"{where}: there is no {what} {listed(map(repr, unknown))}. Choose from {listed(valid, 60)}.")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)

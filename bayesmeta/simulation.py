@@ -2,28 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesmeta.catalogue import family_named
 from bayesmeta.data.dataset import cell_labels
 from bayesmeta.data.limits import MAX_PARTICIPANTS, MAX_ROWS, check_limit
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families import family_named
 from bayesmeta.families.base import Family
 from bayesmeta.families.parameters import Parameter
-from bayesmeta.options import check_names, options_of
+from bayesmeta.options import check_count, check_names, options_of
 
 Levels = Mapping[str, Sequence[str]]
 Trials = int | Mapping[str, int]
-
-
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    return int(value)
 
 
 def _is_number(value: Any) -> bool:

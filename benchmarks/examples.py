@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import bayesmeta as bm
-from bayesmeta.families import all_families
+from bayesmeta.catalogue import all_families
 
 _STRENGTHS = {"scale": (1, 6), "classes": ["weak", "strong"]}
 CASES: dict[str, tuple[str, dict[str, Any]]] = {

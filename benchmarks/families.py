@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import bayesmeta as bm
+from bayesmeta.evidence.analysis import Analysis
 from bayesmeta.report import render_report
-from bayesmeta.results.analysis import Analysis
 from benchmarks import examples
 from benchmarks.timing import BAYESMETA, Table, call, process
 

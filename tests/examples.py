@@ -3,7 +3,7 @@
 import numpy as np
 
 import bayesmeta as bm
-from bayesmeta.families import all_families
+from bayesmeta.catalogue import all_families
 from bayesmeta.options import options_of
 
 STRENGTHS = {"scale": (1, 6), "classes": ["weak", "strong"]}
@@ -45,13 +45,6 @@ def centre(own):
 def values(own, t):
     """t as the keywords that `log_likelihood` and `simulate` take."""
     return {p.name: p.value(t[span]) for p, span in own.spans()}
-
-
-def slopes(function, point):
-    """Derivatives [coordinate, ...] by five-point differences, whose step is large enough to outweigh rounding."""
-    steps = 1e-3 * np.eye(len(point))
-    near, far = (np.array([function(point + k * e) - function(point - k * e) for e in steps]) for k in (1, 2))
-    return (8 * near - far) / 12e-3
 
 
 def trials(case, participants=6, trials=60, seed=1, **design):

@@ -18,8 +18,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import bayesmeta as bm
-from bayesmeta.inference.convergence import Convergence
-from bayesmeta.plots import diagram, style
+from bayesmeta.drawing import diagram, style
+from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.results import curves
 
 LABELS = ["=1+1", "<script>", "a/b", "$x$", "李", "_a $\\frac$ and a label so long that it needs several lines"]

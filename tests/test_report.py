@@ -15,10 +15,11 @@ import pytest
 from bs4 import BeautifulSoup
 
 import bayesmeta as bm
-from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.inference.convergence import Convergence
+from bayesmeta.critical_test.verdict import conditional_evidence
+from bayesmeta.evidence.analysis import Analysis
+from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.report import render_report
-from bayesmeta.results.analysis import Analysis, all_contrasts
+from bayesmeta.results.estimates import all_contrasts
 
 SCRIPT = "<script>document.title='ran'</script>"
 LABELS = ["=1+1", SCRIPT, "a/b", "$x$", "李"]

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from bayesmeta import __version__
 from bayesmeta.cli.console import say
 from bayesmeta.errors import InputError
+from bayesmeta.version import __version__
 
 DONE, BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 0, 2, 3, 130
 

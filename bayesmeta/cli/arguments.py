@@ -6,9 +6,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bayesmeta.catalogue import all_families, family_named
 from bayesmeta.cli import COMMANDS
 from bayesmeta.errors import InputError
-from bayesmeta.families import all_families, family_named
 from bayesmeta.model import Model, all_options
 from bayesmeta.options import default_of
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from bayesmeta.api import BIM, SDT, CriticalTest
 from bayesmeta.cli import COMMANDS, DONE, NOT_CONVERGED
 from bayesmeta.cli.console import say
-from bayesmeta.results.analysis import Analysis, all_contrasts
-from bayesmeta.results.display import describe_analysis
+from bayesmeta.evidence.analysis import Analysis, describe_analysis
+from bayesmeta.results.estimates import all_contrasts
 from bayesmeta.results.finding import wrapped
 from bayesmeta.simulation import simulate
 

@@ -9,13 +9,13 @@ from bayesmeta.cli import DONE, NOT_CONVERGED
 from bayesmeta.cli.arguments import build_model, parse_model
 from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.errors import InputError
+from bayesmeta.evidence.analysis import Analysis, data_record, describe_analysis
 from bayesmeta.evidence.constraints import check_expected_difference, parse_constraints
-from bayesmeta.inference.maximum_likelihood import summarise_maxima
 from bayesmeta.model import Model
 from bayesmeta.options import normalise, option, options_of
-from bayesmeta.results.analysis import Analysis, data_record
-from bayesmeta.results.display import describe_analysis, describe_maxima
-from bayesmeta.results.provenance import installed_versions
+from bayesmeta.posterior.maximum_likelihood import summarise_maxima
+from bayesmeta.provenance import installed_versions
+from bayesmeta.results.display import describe_maxima
 
 
 @dataclass(frozen=True, kw_only=True)

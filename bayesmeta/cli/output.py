@@ -19,7 +19,7 @@ from bayesmeta.errors import InputError, listed
 from bayesmeta.paths import check_writable
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.fit import Fit
 
 _RECORD = "result.json"
 _MAIN_FILES = (_RECORD, "summary.csv", "participants.csv", "fit.nc", "report.html")

@@ -15,8 +15,8 @@ from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.cli.run import beside, read_toml
 from bayesmeta.errors import InputError, listed
 from bayesmeta.options import option, options_of
+from bayesmeta.provenance import installed_versions
 from bayesmeta.results.finding import Finding
-from bayesmeta.results.provenance import installed_versions
 from bayesmeta.studies.plans import analysing_type, generating_type, model_options
 from bayesmeta.studies.runner import Running
 
@@ -94,7 +94,7 @@ def _with_files(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Files named in the settings lie beside them, and a pilot takes the place of the model."""
     found = settings | {key: beside(folder, settings[key]) for key in settings.keys() & {"equations", "restrict"}}
     if "pilot" in found:
-        from bayesmeta.results.storage import load
+        from bayesmeta.loading import load
 
         if "model" in found:
             raise InputError("Give a model with its values, or a pilot; not both.")

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from bayesmeta.data.dataset import group_rows
+from bayesmeta.design.design import Design
 from bayesmeta.errors import InputError, listed
 from bayesmeta.evidence.labels import Labels
 from bayesmeta.evidence.region import Region
 from bayesmeta.families.parameters import IDENTITY, Link
-from bayesmeta.hierarchy.design import Design
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?"
 _LONGEST = 2000

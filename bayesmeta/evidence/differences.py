@@ -13,12 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, logsumexp
 
+from bayesmeta.design.design import Design
+from bayesmeta.design.draws import Draws
 from bayesmeta.evidence.constraints import Constraints
 from bayesmeta.evidence.figures import Figure
 from bayesmeta.evidence.ladder import PRECISION, Ladder
 from bayesmeta.evidence.region import Region
-from bayesmeta.hierarchy.design import Design
-from bayesmeta.hierarchy.draws import Draws
 
 SHAPE, EFFECT_SIZE = 4, 0.5
 #: The expected difference on the link scale, where the model lets nobody differ.

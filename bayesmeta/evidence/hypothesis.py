@@ -9,11 +9,11 @@ from bayesmeta.evidence.differences import EFFECT_SIZE, SHAPE, Difference, diffe
 from bayesmeta.evidence.encompassing import PRIOR_SCALES, RELIABLE, encompassing_bayes_factor
 from bayesmeta.evidence.figures import DECISIVE, Figure
 from bayesmeta.evidence.ladder import Ladder
-from bayesmeta.inference.progress import progress_bar
-from bayesmeta.results.finding import Finding
+from bayesmeta.posterior.progress import progress_bar
+from bayesmeta.results.finding import Finding, Sensitivity
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
 
 # Far from the threshold, an error of this share of a log Bayes factor is precise enough.
 _RELATIVE = 0.05
@@ -80,7 +80,7 @@ def _prior_sentence(constraints: Constraints, row: int, size: float, given: floa
     )
 
 
-def test_hypothesis(fit: "Fit", text: str, runs: int, expected_difference: float | None) -> Finding:
+def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: float | None) -> Finding:
     """Each inequality must beat no difference, and equalities must beat a difference, by a Bayes factor of 3."""
     check_expected_difference(expected_difference)
     design, constraints = fit.model.design, parse_constraints(text, fit.model.design)
@@ -136,4 +136,6 @@ def test_hypothesis(fit: "Fit", text: str, runs: int, expected_difference: float
         *["These figures are unreliable: the sampler did not estimate them well enough."] * (not values["reliable"]),
     ]
     found = {"hypothesis": text} | values
-    return Finding(f"Hypothesis {text}", verdict, " ".join(sentences), found, {"sensitivity": curve})
+    title, axes = f"Hypothesis {text}", ("Expected difference, times that used", "log BF that decides")
+    drawn = Sensitivity.of(curve, ("log_bf_verdict", "log_bf_verdict_mcse"), title, values["verdict_bound"], axes=axes)
+    return Finding(title, verdict, " ".join(sentences), found, {"sensitivity": curve}, (drawn,)).qualified(fit)

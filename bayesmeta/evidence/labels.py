@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesmeta.data.dataset import cell_labels
-from bayesmeta.hierarchy.design import Design
+from bayesmeta.design.design import Design
 
 _QUOTES = ("", '"', "'", "`")
 

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
+from bayesmeta.design.draws import Draws
 from bayesmeta.evidence.region import Region
-from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.inference.progress import Report
-from bayesmeta.inference.sampling import Budget, sample
-from bayesmeta.numerics.posterior import Coefficients
+from bayesmeta.numerics.posterior_inputs import Coefficients
+from bayesmeta.posterior.progress import Report
+from bayesmeta.posterior.sampling import Budget, sample
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
 
 PRECISION = 0.12
 _FEWEST_HITS = 60
@@ -71,7 +71,7 @@ def _log_mixture(log_density: np.ndarray, sizes: np.ndarray, constants: np.ndarr
 class Ladder:
     """The runs so far, each a prior with its draws. `pooled` has them end to end, and `draws` their coefficients."""
 
-    fit: "Fit"
+    fit: "Sampled"
     rungs: int
     report: Report
 

@@ -4,24 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
 from bayesmeta.numerics.rounding import rating_of
-from bayesmeta.numerics.walls import NO_WALLS, Walls
+from bayesmeta.numerics.steep_likelihood import NO_WALLS, Walls
 from bayesmeta.options import check_names, normalise, options_of
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
-    from bayesmeta.results.finding import Finding
-    from bayesmeta.results.fit import Fit
 
 
 class Responses(NamedTuple):
@@ -69,6 +65,12 @@ class Family(ABC):
     kernel: ClassVar[Kernel]
     #: Whether a column called `study` is taken to be one without being named.
     pools_studies: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        """A saved fit names its family, so no subclass may go by its parent's name."""
+        inherited = {getattr(parent, "name", None) for parent in cls.__mro__[1:]} - {None}
+        if getattr(cls, "name", None) in inherited:
+            cls.name = f"{cls.name}-{cls.__name__}"
 
     def __post_init__(self) -> None:
         normalise(self)
@@ -145,7 +147,7 @@ class Family(ABC):
         """Sentences on how the data are read, for printouts."""
         return ()
 
-    def notes_on(self, data: "Dataset") -> list[str]:
+    def notes_on(self, data: Dataset) -> list[str]:
         """Sentences on what was found in these data."""
         return []
 
@@ -165,14 +167,14 @@ class Family(ABC):
         """Masks of the participants to leave out, by reason."""
         return {}
 
-    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         """Signs that the data are miscoded, each under one of the names that `accept` takes.
 
         It is asked after `exclude`, and before the family's own exclusions.
         """
         return iter(())
 
-    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
+    def participant_measures(self, table: Table, data: Dataset) -> dict[str, np.ndarray]:
         """What `exclude` can test, by fitted participant. By default, each response's share of its tree."""
         counts = data.tally[data.fitted, : len(self.categories)]
         names = [category.response for category in self.categories]
@@ -212,22 +214,9 @@ class Family(ABC):
         """The ROCs that the responses allow, among the columns of a table by category and bin."""
         return []
 
-    def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
+    def describe(self, data: Dataset) -> dict[str, pd.DataFrame]:
         """Descriptive tables, by name."""
         return {}
-
-    def evidence(self, fit: "Fit") -> "Finding | None":
-        """The answer to the question that the family exists to ask, if it has one."""
-        return None
-
-    @property
-    def method(self) -> str:
-        """How `evidence` is reached, for a methods section."""
-        return ""
-
-    def robustness(self, fit: "Fit", **options: Any) -> "Finding":
-        """That answer again, on data simulated from each of the accounts that it compares."""
-        raise InputError(f"The {self.title} has no robustness analysis. The critical test has.")
 
     def simulate(self, t: np.ndarray, trials: np.ndarray, rng: np.random.Generator) -> Observations:
         """Draw trials[unit, tree] trials at t[unit]."""

@@ -2,25 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.rounding import Grids
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import CORRELATION, PROBIT, Parameter
 from bayesmeta.families.rated import Rated
 from bayesmeta.numerics.confidence import WEIGHT_LIMIT
+from bayesmeta.numerics.continuous_ratings import NOISE
 from bayesmeta.numerics.kernel import Observations, gather
-from bayesmeta.numerics.reports import NOISE
 from bayesmeta.numerics.rounding import grid_of
-from bayesmeta.numerics.walls import Walls
+from bayesmeta.numerics.steep_likelihood import Walls
 from bayesmeta.options import option
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 # The authors' bounds for maximum likelihood.
 PROPORTION = (0.01, 0.99)
@@ -101,7 +99,7 @@ class BayesianInference(Rated):
     def depends_on_ends(self) -> str:
         return "the confidence that each rating stands for"
 
-    def notes_on(self, data: "Dataset") -> list[str]:
+    def notes_on(self, data: Dataset) -> list[str]:
         seen = data.observations
         return self.grids.notes(seen.value, data.person[seen.unit], seen.trials) if self.is_continuous else []
 

@@ -1,15 +1,13 @@
 """Whether responses run the wrong way, on the evidence of the trials."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.errors import listed
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 # Standard errors, for the group and for one participant among many; and the correlations that matter for each.
 _GROUP_Z, _OWN_Z, _GROUP_R, _OWN_R = 4, 5, 0.1, 0.3
@@ -24,7 +22,7 @@ class Association(NamedTuple):
     n: np.ndarray
 
     @classmethod
-    def of(cls, data: "Dataset", x: np.ndarray, y: np.ndarray) -> "Association":
+    def of(cls, data: Dataset, x: np.ndarray, y: np.ndarray) -> "Association":
         """From x and y by observation. One whose x is NaN is passed over."""
         seen, known = data.observations, ~np.isnan(x)
         return cls.by_person(data.person[seen.unit][known], x[known], y[known], seen.trials[known], data.n_participants)
@@ -63,7 +61,7 @@ class Association(NamedTuple):
         return (self.r * np.sqrt(self.n) < -_OWN_Z) & (self.r < -_OWN_R)
 
 
-def below_chance(data: "Dataset", association: Association, accuracy: np.ndarray, problem: str) -> Iterator[Doubt]:
+def below_chance(data: Dataset, association: Association, accuracy: np.ndarray, problem: str) -> Iterator[Doubt]:
     """For the association of what was shown with what was said. `problem` is what to say if it fails as a whole."""
     if association.is_negative:
         yield Doubt("below-chance", problem)

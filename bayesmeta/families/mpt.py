@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from bayesmeta.data.cells import loose, natural_key
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
@@ -15,9 +16,6 @@ from bayesmeta.families.base import Category, Responses
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.options import option
 from bayesmeta.trees import Tree, build_tree, library, read_equations
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +78,7 @@ class ProcessingTree(TreeFamily):
                     return [columns[key(label)] for label in labels]
         return None
 
-    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         """MPTinR and TreeBUGS sort a file's trees and categories, and their users' columns follow that order."""
         if not self.counts or self._counts_by_name or self.tree.positional:
             return

@@ -3,24 +3,23 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings, Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Category, Family, Responses, Roc
 from bayesmeta.families.direction import Association
+from bayesmeta.families.measures import resolution
 from bayesmeta.families.scale_use import other_units, unused_end, use_of_scale
-from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.kernel import Observations, gather
 from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import option
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 
 def declared_scale(scale: object, levels: int | None = None) -> Scale:
@@ -167,7 +166,7 @@ class Rated(Family):
         """What an unused end of a discrete scale would change, if anything."""
         return "the bins" if self.levels else ""
 
-    def scale_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def scale_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         yield from other_units(table, data, self.confidence, self.declared)
         if self.depends_on_ends and self.points:
             rows = data.row_unit >= 0
@@ -176,10 +175,10 @@ class Rated(Family):
                 rating, trials, self.confidence, self.declared, self.depends_on_ends, only_middle=False
             )
 
-    def decision_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def decision_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         return iter(())
 
-    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         yield from self.scale_doubts(table, data)
         yield from self.decision_doubts(table, data)
         seen = data.observations
@@ -190,22 +189,32 @@ class Rated(Family):
                 f"the coding of the answers looks reversed. {self.reversal}",
             )
 
-    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
-        from bayesmeta.results.measures import confidence_measures
-
-        measures = confidence_measures(self, data, ()).select_dtypes("number")
-        return {str(name): own.to_numpy() for name, own in measures.items()} | use_of_scale(
-            table, data, self.confidence
+    def _measures(self, data: Dataset, within: tuple[str, ...]) -> pd.DataFrame:
+        """By participant and cell. They are of the ratings as given, whatever bins the model fits."""
+        (group, first), rows = data.grouped(within), np.flatnonzero(data.row_unit >= 0)
+        assert data.row_detail is not None
+        confidence, outcome = data.row_detail[rows], data.row_category[rows] // self.n_levels
+        seen = gather(len(first), group[data.row_unit[rows]], outcome, confidence, data.row_trials[rows])[0]
+        given, correct = self.as_given(confidence), np.array(list(self.outcomes.values()))[seen.category]
+        trials = np.bincount(seen.unit, seen.trials)
+        return data.labelled(first).assign(
+            trials=trials.astype(int),
+            accuracy=np.bincount(seen.unit, seen.trials * correct) / trials,
+            mean_confidence=given.on_scale(np.bincount(seen.unit, seen.trials * seen.value) / trials),
+            **resolution(seen, correct, given.bins * given.n_levels),
+            **self.type_1(data.pooled(group)),
         )
+
+    def participant_measures(self, table: Table, data: Dataset) -> dict[str, np.ndarray]:
+        measures = {str(name): own.to_numpy() for name, own in self._measures(data, ()).select_dtypes("number").items()}
+        return measures | use_of_scale(table, data, self.confidence)
 
     def rocs(self, columns: np.ndarray) -> list[Roc]:
         outcome, correct = columns.reshape(len(self.outcomes), -1), np.array(list(self.outcomes.values()))
         return [Roc(2, "right against wrong", outcome[~correct, ::-1], outcome[correct, ::-1])]
 
-    def describe(self, data: "Dataset") -> dict[str, pd.DataFrame]:
-        from bayesmeta.results.measures import confidence_measures
-
-        return {"measures": confidence_measures(self, data, data.roles.within)}
+    def describe(self, data: Dataset) -> dict[str, pd.DataFrame]:
+        return {"measures": self._measures(data, data.roles.within)}
 
     def type_1(self, data: Observations) -> dict[str, np.ndarray]:
         """Descriptive measures of each unit's memory, beside its accuracy."""

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Scale
 from bayesmeta.data.table import Table
-from bayesmeta.errors import InputError
+from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Family
 from bayesmeta.families.scale_use import unused_end
 from bayesmeta.options import option
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +41,7 @@ class RecognitionRatings(Family):
             raise InputError(f"Column {self.rating!r} holds continuous ratings. Cut them into bins: --levels 6.")
         return np.where(self.reverse & (ratings.level >= 0), ratings.n_levels - 1 - ratings.level, ratings.level)
 
-    def scale_doubts(self, table: Table, data: "Dataset", scale: Scale, rows: np.ndarray) -> Iterator[Doubt]:
+    def scale_doubts(self, table: Table, data: Dataset, scale: Scale, rows: np.ndarray) -> Iterator[Doubt]:
         """For a model in which the middle of the scale, or its bins, decide what these rows' ratings mean."""
         rows = rows & (data.row_unit >= 0)
         rating, trials = table.numbers(self.rating)[rows], data.row_trials[rows]
@@ -71,3 +69,15 @@ class RecognitionRatings(Family):
         middle = scale.low + span * (level + 0.5) / points
         # Halves go down, because a bin holds its lower edge.
         return np.ceil(middle - 0.5 - 1e-9).astype(int) if whole else middle.round(6)
+
+
+def has_label(table: Table, column: str, label: str, option_name: str) -> np.ndarray:
+    """A mask of the rows with this label, in any letter case. The label must occur."""
+    labels = table.labels(column)
+    matches = np.flatnonzero(labels.categories.str.casefold() == str(label).strip().casefold())
+    if not len(matches):
+        raise InputError(
+            f"Column {column!r} has no label {label!r}, only {listed(map(repr, labels.categories)) or 'empty cells'}. "
+            f"Say which marks the {option_name} items with {option_name} (--{option_name})."
+        )
+    return np.isin(labels.codes, matches)

@@ -1,25 +1,22 @@
 """How participants use a rating scale, and uses which suggest that another scale was meant."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import listed
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 _WIDE, _NARROW, _FEWEST_TRIALS = 20, 0.12, 20
 # An end would get at least this share of what the fall-off toward it predicts. So many absent trials are no chance.
 _END_SHARE, _ABSENT = 0.1, 10
 
 
-def use_of_scale(table: Table, data: "Dataset", column: str) -> dict[str, np.ndarray]:
+def use_of_scale(table: Table, data: Dataset, column: str) -> dict[str, np.ndarray]:
     """By participant: how many different ratings they gave, and the share of their commonest."""
     rows = data.row_unit >= 0
     person = data.person[data.row_unit[rows]]
@@ -27,7 +24,7 @@ def use_of_scale(table: Table, data: "Dataset", column: str) -> dict[str, np.nda
     return {"ratings_used": counts.size().to_numpy(), "modal_share": (counts.max() / counts.sum()).to_numpy()}
 
 
-def other_units(table: Table, data: "Dataset", column: str, scale: Scale) -> Iterator[Doubt]:
+def other_units(table: Table, data: Dataset, column: str, scale: Scale) -> Iterator[Doubt]:
     """On a wide scale: ratings that everyone gave on a narrow one, or that some gave as proportions."""
     if scale.high - scale.low <= _WIDE or scale.low < 0:
         return

@@ -14,10 +14,10 @@ from bayesmeta.errors import InputError
 from bayesmeta.families.bayesian_inference import RHO
 from bayesmeta.families.parameters import IDENTITY, LOG, SOFTPLUS, Parameter, criteria
 from bayesmeta.families.rated import Recall
+from bayesmeta.numerics.bivariate_normal import log_strips
 from bayesmeta.numerics.kernel import Kernel, Observations
 from bayesmeta.numerics.links import add_gap_gradient, correlation, edges_from_gaps, softplus
 from bayesmeta.numerics.memory import scratch
-from bayesmeta.numerics.strips import log_strips
 from bayesmeta.options import check_names, option
 
 _NO_NOISE = -37.0

@@ -19,7 +19,7 @@ from bayesmeta.numerics.evidence import GAUSSIAN, GUMBEL, LOGISTIC, log_between
 from bayesmeta.numerics.kernel import Kernel
 from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
 from bayesmeta.numerics.memory import scratch
-from bayesmeta.numerics.normal import exp, log_cdf_slope
+from bayesmeta.numerics.normal import fast_exp, log_cdf_slope
 from bayesmeta.options import check_names, option
 
 _DISTRIBUTIONS = {"gaussian": GAUSSIAN, "logistic": LOGISTIC, "gumbel": GUMBEL}
@@ -47,7 +47,7 @@ def _kernel(
     for i in range(len(category)):
         tree, k = divmod(np.uint32(category[i]), np.uint32(levels))
         factor, d, sigma = constants[2 + 5 * tree], int(constants[3 + 5 * tree]), int(constants[4 + 5 * tree])
-        mean, narrow[i] = (factor * t[d] if d >= 0 else 0.0), (exp(-t[sigma]) if sigma >= 0 else 1.0)
+        mean, narrow[i] = (factor * t[d] if d >= 0 else 0.0), (fast_exp(-t[sigma]) if sigma >= 0 else 1.0)
         low[i], high[i] = (edges[k] - mean) * narrow[i], (edges[k + 1] - mean) * narrow[i]
     log_between(kind, low, high, logp, rated[3], rated[4])
     for i in range(len(category)):

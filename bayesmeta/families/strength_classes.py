@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.limits import MAX_LEVELS
 from bayesmeta.data.scale import Scale
@@ -15,13 +16,9 @@ from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Category, Responses, Roc
 from bayesmeta.families.direction import Association, below_chance
 from bayesmeta.families.rated import declared_scale
-from bayesmeta.families.recognition_ratings import RecognitionRatings
+from bayesmeta.families.recognition_ratings import RecognitionRatings, has_label
 from bayesmeta.families.scale_use import other_units, use_of_scale
-from bayesmeta.families.strength import has_label
 from bayesmeta.options import option
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 NEW, LEFT, OLD = 0, -1, 1
 
@@ -125,7 +122,7 @@ class StrengthClasses(RecognitionRatings):
         """Whether the model treats the halves or the ends of the scale apart."""
         return True
 
-    def _accuracy(self, data: "Dataset") -> np.ndarray:
+    def _accuracy(self, data: Dataset) -> np.ndarray:
         """By fitted participant, the share of ratings in the right half of the scale. The middle counts half."""
         side = np.sign(np.arange(self.n_levels) - (self.n_levels - 1) / 2)
         right = (1 + np.outer(np.where(np.array(self.kinds)[:, 1] == OLD, 1, -1), side).ravel()) / 2
@@ -133,10 +130,10 @@ class StrengthClasses(RecognitionRatings):
         with np.errstate(invalid="ignore"):
             return counts @ right / counts.sum(axis=1)
 
-    def participant_measures(self, table: Table, data: "Dataset") -> dict[str, np.ndarray]:
+    def participant_measures(self, table: Table, data: Dataset) -> dict[str, np.ndarray]:
         return {"accuracy": self._accuracy(data)} | use_of_scale(table, data, self.rating)
 
-    def doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         yield from other_units(table, data, self.rating, self.declared)
         if self.uses_middle or self.levels:
             yield from self.scale_doubts(table, data, self.declared, np.ones(len(table), bool))

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings
 from bayesmeta.data.table import Table
@@ -19,9 +20,6 @@ from bayesmeta.families.rated import Rated, tidy
 from bayesmeta.families.scale_use import unused_end
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import option
-
-if TYPE_CHECKING:
-    from bayesmeta.data.dataset import Dataset
 
 _SCORE = re.compile(r"(.*[\W_])?(acc|accuracy|corr|correct|iscorrect)", re.IGNORECASE)
 # A correlation of stimulus with response that is as good as none, and trials among which real people err.
@@ -138,7 +136,7 @@ class TwoChoice(Rated):
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
         return {name: np.isnan(values) for name, values in self.type_1(data).items()}
 
-    def scale_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def scale_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         if not self.bipolar:
             return super().scale_doubts(table, data)
         rows = data.row_unit >= 0
@@ -147,7 +145,7 @@ class TwoChoice(Rated):
             rating, trials, self.confidence, self.declared, "its middle", only_middle=not self.depends_on_ends
         )
 
-    def _looks_scored(self, table: Table, data: "Dataset", chosen: Association) -> bool:
+    def _looks_scored(self, table: Table, data: Dataset, chosen: Association) -> bool:
         """Whether the responses are accuracies: so named, or mostly 1 whatever is shown, and then surer."""
         seen = data.observations
         said = seen.category // self.n_levels % 2
@@ -156,7 +154,7 @@ class TwoChoice(Rated):
         surer = Association.of(data, said, self.unit_confidence(seen.category, seen.value))
         return abs(chosen.mean) < _UNRELATED and np.average(said, weights=seen.trials) > 0.6 and surer.z > 4
 
-    def decision_doubts(self, table: Table, data: "Dataset") -> Iterator[Doubt]:
+    def decision_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         chosen = Association.of(data, *np.divmod(data.observations.category // self.n_levels, 2))
         decisions = self.decisions(data.tally[data.fitted])
         right, trials = np.trace(decisions, axis1=1, axis2=2), decisions.sum(axis=(1, 2))

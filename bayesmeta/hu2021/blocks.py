@@ -12,8 +12,8 @@ from bayesmeta.data.files import read_table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.hu2021.trials import bim_family
-from bayesmeta.inference.maximum_likelihood import summarise_maxima
 from bayesmeta.model import Model
+from bayesmeta.posterior.maximum_likelihood import summarise_maxima
 from bayesmeta.results.finding import Finding
 
 

@@ -13,14 +13,15 @@ from scipy.special import log_ndtr, ndtr, softmax
 from bayesmeta.errors import InputError
 from bayesmeta.families.bayesian_inference import RHO, BayesianInference, slope_and_shift
 from bayesmeta.families.two_choice import TwoChoice
-from bayesmeta.inference.maximum_likelihood import maximum
 from bayesmeta.model import Model
+from bayesmeta.numerics.continuous_ratings import log_report
 from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.reports import log_report
 from bayesmeta.numerics.rounding import interval_of
+from bayesmeta.posterior.maximum_likelihood import maximum
+from bayesmeta.posterior.target import Target
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.fit import Fit
 
 _X_REACH, _U_REACH = 10.0, 4.0
 # Steps of each kind: for one set of values, and for each of many draws.
@@ -28,14 +29,14 @@ _FINE, _COARSE = 2000, 160
 _AT_ONCE = 2_000_000
 
 
-def bim_family(model: Model) -> BayesianInference:
+def bim_family(model: Target) -> BayesianInference:
     if not isinstance(family := getattr(model, "family", None), BayesianInference):
         given = f"the {family.title}" if family else f"a {type(model).__name__}"
         raise InputError(f"This analysis takes a BIM or RecognitionBIM model, not {given}.")
     return family
 
 
-def best_values(model: Model) -> np.ndarray:
+def best_values(model: Target) -> np.ndarray:
     """t[unit, element] by maximum likelihood. Where rho is undetermined it is 0, so the outcome has no say."""
     found, is_rho = maximum(model.design, model.data), np.array(model.family.elements) == "rho"
     return np.where(found.undetermined["rho"][:, None] & is_rho, 0, found.t)
@@ -93,7 +94,7 @@ def _summaries(family: BayesianInference, t: np.ndarray, outcome: int, rating: n
     return np.array(rows)
 
 
-def posterior_by_row(model: Model, t: np.ndarray) -> pd.DataFrame:
+def posterior_by_row(model: Target, t: np.ndarray) -> pd.DataFrame:
     """The posterior of each fitted row of the model's table, at t[draw, unit, element]."""
     family, data, seen = bim_family(model), model.data, model.data.observations
     outcome, level = np.divmod(seen.category, family.n_levels)

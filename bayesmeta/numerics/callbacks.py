@@ -18,9 +18,9 @@ from bayesmeta.numerics.covariance import CovariancePrior
 from bayesmeta.numerics.jit import callback
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.memory import array_at
-from bayesmeta.numerics.participants import Predictors, Sites
-from bayesmeta.numerics.posterior import Coefficients, Items, Posterior, log_posterior
-from bayesmeta.numerics.walls import Walls
+from bayesmeta.numerics.posterior import log_posterior
+from bayesmeta.numerics.posterior_inputs import Coefficients, Items, Posterior, Predictors, Sites
+from bayesmeta.numerics.steep_likelihood import Walls
 
 _F1, _F2, _F3 = (types.Array(types.float64, rank, "C") for rank in (1, 2, 3))
 _I1, _I2 = types.int64[::1], types.int64[:, ::1]

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from bayesmeta.numerics.bivariate_normal import log_strips
+from bayesmeta.numerics.continuous_ratings import log_reports
 from bayesmeta.numerics.jit import jit
 from bayesmeta.numerics.kernel import among
 from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import cdf_pdf
-from bayesmeta.numerics.reports import log_reports
-from bayesmeta.numerics.strips import log_strips
 
 # P_exp stops 3e-7 short of 0 and of 1.
 WEIGHT_LIMIT = 5.0

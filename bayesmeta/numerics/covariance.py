@@ -6,7 +6,7 @@ Q = D R D, D = sqrt(v) / s. Both of the priors on offer then have the log densit
 
     - Σ pair_weight · log cosh y  +  Σ inflation_weight · log v  +  Σ f(log s - conditional · ½ log v),
 
-with f tabulated. `hierarchy.covariance_prior` derives the weights and f.
+with f tabulated. `design.covariance_prior` derives the weights and f.
 """
 
 import math
@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.lanes import LANES, as_lanes, if_less, load, repeat, store
 from bayesmeta.numerics.links import softplus
-from bayesmeta.numerics.normal import exp, log
+from bayesmeta.numerics.normal import fast_exp, fast_log
+from bayesmeta.numerics.simd import LANES, as_lanes, if_less, load, repeat, store
 
 # Between these two an SD is sampled on a linear scale, which has no steep wall. Beyond them the scale is
 # logarithmic, for the boundary at zero and for the prior's heavy tail.
@@ -102,11 +102,11 @@ def precision(prior: CovariancePrior, u: np.ndarray, y: np.ndarray) -> Parts:
     size, angle = len(u), np.empty((3, len(y)))
     for i in range(0, len(y), LANES):
         own = load(y, i)
-        shrunk = exp(-abs(own))
+        shrunk = fast_exp(-abs(own))
         share = 2.0 / (1.0 + shrunk * shrunk)
         store(angle[0], i, if_less(own, 0.0, 1.0 - share, share - 1.0))
         store(angle[1], i, share * shrunk)
-        store(angle[2], i, abs(own) - log(share))
+        store(angle[2], i, abs(own) - fast_log(share))
     factor, flipped, root, q, scale = (
         _square(size),
         _square(size),

@@ -7,6 +7,7 @@ A kernel describes one unit, which is one participant under one set of parameter
 `t` holds the parameters on their link scales. Observation i is `count[i]` trials in `category[i]`, with
 rating `value[i]` where ratings are continuous; observations are sorted by category, then value. The kernel
 writes one trial's log probability to `logp[i]`, and adds the gradient of sum(count * logp) to `gradient`.
+A kernel without that last argument gets its gradient by differences, at two more calls per parameter.
 
 Because the hierarchy and the optimiser take an address, they are compiled once for all families and sizes.
 """
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic
 
 from bayesmeta.numerics.cache import cache_for
@@ -25,16 +26,42 @@ from bayesmeta.numerics.jit import callback, inline, jit
 
 _FLOATS, _INTEGERS = types.float64[::1], types.int64[::1]
 _ARGUMENTS = (_FLOATS, _INTEGERS, _FLOATS, _FLOATS, _FLOATS, _FLOATS, _FLOATS)
+# The step at which a central difference loses about as much to rounding as to curvature.
+_STEP = 1e-5
+
+
+def _with_differences(values_only: Callable[..., None]) -> Callable[..., None]:
+    values = njit(error_model="numpy")(values_only)
+
+    def kernel(t: Any, category: Any, value: Any, count: Any, constants: Any, logp: Any, gradient: Any) -> None:
+        moved, above = t.copy(), np.empty(len(logp))
+        for p in range(len(t)):
+            moved[p] = t[p] + _STEP
+            values(moved, category, value, count, constants, above)
+            moved[p] = t[p] - _STEP
+            values(moved, category, value, count, constants, logp)
+            moved[p] = t[p]
+            for i in range(len(logp)):
+                if count[i] > 0:
+                    gradient[p] += count[i] * (above[i] - logp[i]) / (2 * _STEP)
+        values(t, category, value, count, constants, logp)
+
+    return kernel
 
 
 class Kernel:
-    """Decorator that makes a function a kernel. It is compiled when it is first needed."""
+    """Decorator that makes a function a kernel. It is compiled when it is first needed.
+
+    `written` is the function as it was given, and `function` always has a gradient.
+    """
 
     def __init__(self, function: Callable[..., None]) -> None:
-        self.function, self._cache = function, cache_for(function)
+        self.written, self._cache = function, cache_for(function)
+        self.has_gradient = function.__code__.co_argcount == len(_ARGUMENTS)
+        self.function = function if self.has_gradient else _with_differences(function)
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Kernel, (self.function,)
+        return Kernel, (self.written,)
 
     @cached_property
     def _compiled(self) -> Any:

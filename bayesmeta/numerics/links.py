@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayesmeta.numerics.jit import jit, lean
-from bayesmeta.numerics.lanes import LANES, Lanes, if_less, load, store
-from bayesmeta.numerics.normal import cdf_pdf, exp, log
+from bayesmeta.numerics.normal import cdf_pdf, fast_exp, fast_log
+from bayesmeta.numerics.simd import LANES, Lanes, if_less, load, store
 
 # A correlation stops at ±.99994. Quadrature cannot resolve a sharper dependence, nor can data.
 CORRELATION_LIMIT = 4.0
@@ -13,9 +13,9 @@ CORRELATION_LIMIT = 4.0
 @jit
 def softplus(t: Lanes) -> tuple[Lanes, Lanes]:
     """log(1 + e^t) and its derivative."""
-    small = exp(-abs(t))
+    small = fast_exp(-abs(t))
     series = small * (1.0 - small * (0.5 - small * (1 / 3 - 0.25 * small)))
-    rest = if_less(small, 5e-4, series, log(1.0 + small))
+    rest = if_less(small, 5e-4, series, fast_log(1.0 + small))
     return if_less(t, 0.0, 0.0, t) + rest, if_less(t, 0.0, small, 1.0) / (1.0 + small)
 
 

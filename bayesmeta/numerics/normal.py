@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 from scipy.special import erfcx
 
 from bayesmeta.numerics.jit import inline, jit, lean
-from bayesmeta.numerics.lanes import LANES, Lanes, exponent, if_less, load, store, two_to
+from bayesmeta.numerics.simd import LANES, Lanes, exponent, if_less, load, store, two_to
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _PIVOT = 5.0
@@ -40,7 +40,7 @@ def _polynomial(coefficients: np.ndarray, terms: int, x: Lanes) -> Lanes:
 
 
 @inline
-def exp(x: Lanes) -> Lanes:
+def fast_exp(x: Lanes) -> Lanes:
     """e to the x, for x up to 700; zero below -700."""
     held = if_less(-700.0, x, x, -700.0)
     power = np.floor(held * 1.4426950408889634 + 0.5)
@@ -48,7 +48,7 @@ def exp(x: Lanes) -> Lanes:
 
 
 @inline
-def log(x: Lanes) -> Lanes:
+def fast_log(x: Lanes) -> Lanes:
     """The natural logarithm, for x between 1e-300 and 1e300."""
     power = exponent(x * 1.4142135623730951)
     near_one = x * two_to(-power)
@@ -71,7 +71,7 @@ def log_pdf(z: Lanes) -> Lanes:
 @inline
 def cdf_pdf(z: Lanes) -> tuple[Lanes, Lanes]:
     """Φ(z) and φ(z)."""
-    density = exp(log_pdf(z))
+    density = fast_exp(log_pdf(z))
     tail = density * _mills(abs(z))
     return if_less(z, 0.0, tail, 1.0 - tail), density
 
@@ -79,7 +79,7 @@ def cdf_pdf(z: Lanes) -> tuple[Lanes, Lanes]:
 @inline
 def both_sides(z: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Φ(z) and 1 - Φ(z), then the derivatives of their logs."""
-    density, mills = exp(log_pdf(z)), _mills(abs(z))
+    density, mills = fast_exp(log_pdf(z)), _mills(abs(z))
     rare, common = density * mills, 1.0 - density * mills
     both = 1.0 / (mills * common)
     steep, gentle = common * both, rare * both
@@ -92,7 +92,7 @@ def log_cdf(z: float) -> float:
     """log Φ(z)."""
     if z < 0:
         return log_pdf(z) + math.log(_mills(-z))
-    return math.log1p(-exp(log_pdf(z)) * _mills(z))
+    return math.log1p(-fast_exp(log_pdf(z)) * _mills(z))
 
 
 @jit
@@ -107,7 +107,7 @@ def log_cdf_slopes(z: np.ndarray, mass: np.ndarray, slope: np.ndarray) -> None:
     """Fill in log Φ(z) and its derivative."""
     for i in range(0, len(z), LANES):
         share, _, rise, _ = both_sides(load(z, i))
-        store(mass, i, log(share))
+        store(mass, i, fast_log(share))
         store(slope, i, rise)
     for i in range(len(z)):
         if not _PLAIN_FROM < z[i] < _PLAIN_TO:
@@ -133,7 +133,7 @@ def log_intervals(low: np.ndarray, high: np.ndarray, mass: np.ndarray, by_low: n
         side = if_less(-stop, start, -1.0, 1.0)
         (lower, at_low), (upper, at_high) = cdf_pdf(side * start), cdf_pdf(side * stop)
         between = abs(upper - lower)
-        store(mass, i, log(between))
+        store(mass, i, fast_log(between))
         store(by_low, i, -at_low / between)
         store(by_high, i, at_high / between)
     for i in range(len(low)):

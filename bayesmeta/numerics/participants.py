@@ -1,44 +1,16 @@
 """The participants' share of the log posterior: their deviations, their likelihoods, and the gradient through both."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bayesmeta.numerics import whitening
 from bayesmeta.numerics.jit import inline, lean
 from bayesmeta.numerics.kernel import unit_log_likelihood
-from bayesmeta.numerics.lanes import LANES, as_lanes, load, repeat, total_of
 from bayesmeta.numerics.memory import scratch
-from bayesmeta.numerics.walls import Walls, eased
-
-if TYPE_CHECKING:
-    from bayesmeta.numerics.posterior import Posterior
-
-
-class Predictors(NamedTuple):
-    """Parameter p of a unit with pattern r is offset[r, p] + a sparse row times (coefficients, item effects),
-    plus its participant's deviation on trait[r, p] unless that is -1. The sparse row is number r · P + p.
-    """
-
-    first_unit: np.ndarray
-    pattern: np.ndarray
-    offset: np.ndarray
-    trait: np.ndarray
-    row_start: np.ndarray
-    column: np.ndarray
-    weight: np.ndarray
-
-
-class Sites(NamedTuple):
-    """The Gaussian approximation of the likelihood: Λ by unit, then Λ and h by batch of participants.
-
-    The last axis of each is `lanes`: a padded row for the first, and a participant per lane for the others.
-    """
-
-    unit_precision: np.ndarray
-    precision: np.ndarray
-    linear: np.ndarray
+from bayesmeta.numerics.posterior_inputs import Posterior, Predictors
+from bayesmeta.numerics.simd import LANES, as_lanes, load, repeat, total_of
+from bayesmeta.numerics.steep_likelihood import Walls, eased
 
 
 @inline
@@ -90,7 +62,7 @@ def _carry_back(
 
 @lean
 def log_participants(
-    model: "Posterior",
+    model: Posterior,
     q: np.ndarray,
     fixed: np.ndarray,
     z: np.ndarray,

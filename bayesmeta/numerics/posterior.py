@@ -2,64 +2,19 @@
 
 A point holds, in order: standardised coefficients; u and y of the covariance; u of each item SD;
 standardised item effects; and z for each participant and trait. A draw holds the same things in the
-same places as users know them: coefficients, SDs, correlations, item SDs, item effects and deviations.
+same places, as users know them: it is laid out as `design.draws.Draws`. docs/numerics.md has the changes of variables.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesmeta.numerics import covariance
-from bayesmeta.numerics.covariance import CovariancePrior
 from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.kernel import Observations
-from bayesmeta.numerics.lanes import LANES, as_lanes, total_of
 from bayesmeta.numerics.links import softplus
-from bayesmeta.numerics.participants import Predictors, Sites, log_participants
-from bayesmeta.numerics.walls import Walls
-
-
-class Coefficients(NamedTuple):
-    """Coefficients are centre + mix @ point, under independent normal priors.
-
-    Each row of `tilt` subtracts strength · softplus(-(tilt @ coefficients + tilt_offset)) from the density,
-    which draws the sampler into a region that it would not otherwise visit.
-    """
-
-    mean: np.ndarray
-    sd: np.ndarray
-    centre: np.ndarray
-    mix: np.ndarray
-    tilt: np.ndarray
-    tilt_offset: np.ndarray
-    tilt_strength: np.ndarray
-
-
-class Items(NamedTuple):
-    """The precision that the data give each item; then what belongs to each group, whose items start at `first`.
-
-    The data fix only the sum of a group's intercept and its mean effect. So the intercept's coordinate stands
-    for that sum, and the mean of the items' coordinates is stretched to the width that the prior leaves it.
-    """
-
-    information: np.ndarray
-    table: np.ndarray
-    first: np.ndarray
-    intercept: np.ndarray
-    stretch: np.ndarray
-
-
-class Posterior(NamedTuple):
-    kernel: int
-    constants: np.ndarray
-    data: Observations
-    predictors: Predictors
-    coefficients: Coefficients
-    covariance: CovariancePrior
-    items: Items
-    sites: Sites
-    walls: Walls
+from bayesmeta.numerics.participants import log_participants
+from bayesmeta.numerics.posterior_inputs import Coefficients, Items, Posterior
+from bayesmeta.numerics.simd import LANES, as_lanes, total_of
 
 
 @jit

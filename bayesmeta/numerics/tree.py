@@ -9,9 +9,9 @@ import numpy as np
 
 from bayesmeta.numerics.jit import lean
 from bayesmeta.numerics.kernel import Kernel
-from bayesmeta.numerics.lanes import LANES, load, store
 from bayesmeta.numerics.memory import scratch
-from bayesmeta.numerics.normal import both_sides, log, log_cdf
+from bayesmeta.numerics.normal import both_sides, fast_log, log_cdf
+from bayesmeta.numerics.simd import LANES, load, store
 
 _UNDERFLOW = 1e-250
 # Unsigned indices are not checked for counting from the end.
@@ -71,6 +71,6 @@ def tree_kernel(
                 used[layout[at]] += share
                 at += _ONE
     for i in range(0, len(logp), LANES):
-        store(logp, i, load(logp, i) + log(load(probability, i)))
+        store(logp, i, load(logp, i) + fast_log(load(probability, i)))
     for p in range(size):
         gradient[p] += used[p] * slope[p] + used[size + p] * slope[size + p]

@@ -11,8 +11,8 @@ Every array but Q holds `lanes`, one per participant.
 import numpy as np
 
 from bayesmeta.numerics.jit import lean
-from bayesmeta.numerics.lanes import Lanes, repeat
-from bayesmeta.numerics.normal import log
+from bayesmeta.numerics.normal import fast_log
+from bayesmeta.numerics.simd import Lanes, repeat
 
 
 @lean
@@ -55,7 +55,7 @@ def population_terms(q: np.ndarray, c: np.ndarray, d: np.ndarray, by_d: np.ndarr
         for k in range(len(c)):
             pull -= q[j, k] * d[k]
         by_d[j] = pull
-        terms += 0.5 * d[j] * pull + log(c[j, j])
+        terms += 0.5 * d[j] * pull + fast_log(c[j, j])
     return terms
 
 

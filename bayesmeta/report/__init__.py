@@ -11,7 +11,7 @@ from bayesmeta.report.sections import sections
 from bayesmeta.results.display import heading
 
 if TYPE_CHECKING:
-    from bayesmeta.results.analysis import Analysis
+    from bayesmeta.evidence.analysis import Analysis
 
 
 def _address(picture: Picture) -> str:

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import pandas as pd
 
-from bayesmeta.plots.sheet import Plot
-from bayesmeta.results.finding import WARNING_COLUMNS, warning_of
+from bayesmeta.drawing.panels import Plot
+from bayesmeta.posterior.convergence import WARNING_COLUMNS, warning_of
 
 _MOST_ROWS, _MOST_OPEN = 500, 80
 _HEADINGS = {
@@ -19,19 +19,8 @@ _HEADINGS = {
     "log_bf": "log BF, against no constraint",
     "log_bf_verdict": "log BF that decides",
     "log_bf_verdict_mcse": "its Monte Carlo error",
-    "log_bf_2ht_over_best_form": "log BF, 2HT over the best form",
-    "prior_multiple": "prior effect, times the predicted",
-    "log_bf_2ht_over_sdt": "log BF, 2HT over SDT",
     "mcse": "Monte Carlo error",
-    "effect_scale": "prior SD of the log odds ratio",
     "prior_scale": "prior scale, times that used",
-    "odds_ratio": "odds ratio",
-    "share_diagnostic": "share diagnostic",
-    "share_as_sdt_predicts": "share as SDT predicts",
-    "share_tied": "share tied",
-    "median_difference": "median difference",
-    "spearman_r": "Spearman's r with the strength effect",
-    "strength_effect": "strength effect",
     "mean_confidence": "mean confidence",
     "auroc": "type 2 AUROC",
 }

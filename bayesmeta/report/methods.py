@@ -5,34 +5,19 @@ from typing import TYPE_CHECKING
 
 from bayesmeta.errors import counted, listed
 from bayesmeta.evidence.differences import SHAPE
-from bayesmeta.families.strength import CITATION as KELLEN_KLAUER
+from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.families.tree_family import TreeFamily
-from bayesmeta.inference.convergence import LEAST_ESS, MOST_R_HAT
-from bayesmeta.inference.sampling import ATTEMPTS
+from bayesmeta.posterior.convergence import LEAST_ESS, MOST_R_HAT
+from bayesmeta.posterior.sampling import ATTEMPTS
+from bayesmeta.references import KELLEN_KLAUER, LOO, NUTPIE, NUTS, R_HAT
 from bayesmeta.results.display import covariance_note, data_notes, parameter_table
 from bayesmeta.results.finding import p_value
 
 if TYPE_CHECKING:
-    from bayesmeta.model import Model
-    from bayesmeta.results.analysis import Analysis
+    from bayesmeta.evidence.analysis import Analysis
+    from bayesmeta.posterior.target import Target
 
 _KLAUER = TreeFamily.citation
-_NUTS = (
-    "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively setting path lengths in Hamiltonian "
-    "Monte Carlo. Journal of Machine Learning Research, 15, 1593-1623."
-)
-_NUTPIE = (
-    "Seyboldt, A., Carlson, E. L., & Carpenter, B. (2026). Preconditioning Hamiltonian Monte Carlo by minimizing "
-    "Fisher divergence. arXiv:2603.18845."
-)
-_R_HAT = (
-    "Vehtari, A., Gelman, A., Simpson, D., Carpenter, B., & Bürkner, P.-C. (2021). Rank-normalization, folding, and "
-    "localization: An improved R-hat for assessing convergence of MCMC. Bayesian Analysis, 16(2), 667-718."
-)
-_LOO = (
-    "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
-    "cross-validation and WAIC. Statistics and Computing, 27(5), 1413-1432."
-)
 _PRIORS = {
     "mean": "the group means",
     "effects": "effects",
@@ -43,7 +28,7 @@ _PRIORS = {
 type Cite = Callable[..., str]
 
 
-def _priors(model: "Model") -> str:
+def _priors(model: "Target") -> str:
     table, sentences = parameter_table(model), []
     for column, what in _PRIORS.items():
         groups = list(table[table[column] != ""].groupby(column, sort=False)["parameter"])
@@ -52,7 +37,7 @@ def _priors(model: "Model") -> str:
     return f"Priors on the link scale were: {'; '.join(sentences)}."
 
 
-def _model(model: "Model", cite: Cite) -> str:
+def _model(model: "Target", cite: Cite) -> str:
     family, data, table = model.family, model.data, parameter_table(model)
     links = "; ".join(f"{link} for {listed(own, 30)}" for link, own in table.groupby("link", sort=False)["parameter"])
     fixed = [f"{name} was fixed at {value}." for name, value in model.spec.fixed.items()]
@@ -84,10 +69,10 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
     if not convergence.tails_checked:
         sizes, quantities = "a bulk effective sample size", "group value, coefficient and SD"
     sentences = [
-        f"We sampled the posterior with the No-U-Turn sampler{cite(_NUTS)} of nutpie{cite(_NUTPIE)}, in {chains} "
+        f"We sampled the posterior with the No-U-Turn sampler{cite(NUTS)} of nutpie{cite(NUTPIE)}, in {chains} "
         f"chains of {draws:,} draws each after {tuning} tuning steps "
         f"(target acceptance {acceptance}, seed {fit.seed}).",
-        f"We required an R-hat of at most {MOST_R_HAT} and {sizes} of at least {LEAST_ESS}{cite(_R_HAT)} for every "
+        f"We required an R-hat of at most {MOST_R_HAT} and {sizes} of at least {LEAST_ESS}{cite(R_HAT)} for every "
         f"{quantities}, and no divergence. "
         f"The chains {'met' if fit.converged else 'DID NOT MEET'} these criteria ({convergence.figures}).",
         *convergence.remarks,
@@ -97,8 +82,8 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
     if analysis.check:
         tests = " and ".join(f"{row.statistic} ({p_value(row.p)})" for row in analysis.check.statistics.itertuples())
         sentences.append(f"We checked the fit with the posterior predictive statistics {tests}{cite(_KLAUER)}.")
-    if analysis.evidence:
-        sentences.append(fit.model.family.method)
+    if analysis.evidence and isinstance(test := fit.model.family, TheoryTest):
+        sentences.append(test.method)
     if analysis.hypotheses:
         means = listed(f"{own.expected_difference:.2g} for {own.hypothesis}" for own in analysis.hypotheses)
         sentences.append(
@@ -108,7 +93,7 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
         )
     if analysis.loo:
         sentences.append(
-            f"We estimated predictive accuracy by Pareto-smoothed leave-one-out cross-validation{cite(_LOO)}."
+            f"We estimated predictive accuracy by Pareto-smoothed leave-one-out cross-validation{cite(LOO)}."
         )
     return " ".join([*sentences, f"Software: {', '.join(' '.join(pair) for pair in fit.versions.items())}."])
 

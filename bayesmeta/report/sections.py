@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayesmeta import plots
+from bayesmeta.drawing import checks, diagram, evidence, parameters, rocs
+from bayesmeta.drawing.panels import Plot
+from bayesmeta.drawing.parameters import main_parameters
 from bayesmeta.errors import InputError
-from bayesmeta.plots.parameters import main_parameters
-from bayesmeta.plots.sheet import Plot
+from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.report.blocks import Block, Grid, Picture
-from bayesmeta.results import curves
+from bayesmeta.results import curves, estimates
 from bayesmeta.results.display import (
     MEDIAN_NOTE,
     caveats,
@@ -22,21 +23,14 @@ from bayesmeta.results.display import (
 )
 
 if TYPE_CHECKING:
-    from bayesmeta.results.analysis import Analysis
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.evidence.analysis import Analysis
+    from bayesmeta.posterior.sampled import Sampled
 
 # Beyond these a figure is slow to draw and hard to read, and the tables serve better.
 _MOST_PANELS, _MOST_ROWS = 12, 240
 _CAPTIONS = {
     "sensitivity": "The Bayes factor under narrower and wider priors",
-    "equation_4_sensitivity": "Equation 4 under narrower and wider priors",
-    "odds_ratios": "Odds of the more extreme error, strong over weak (2HT predicts 1, SDT less)",
-    "by_form": "Each form of SDT: its Bayes factor, and the effect as a multiple of the one that it predicts",
-    "by_study": "The verdict in each study",
     "measures": "Descriptive measures of each participant",
-    "screening": "Screening",
-    "conditional_errors": "Each participant's conditional errors",
-    "direction": "Observed differences between weak and strong items",
 }
 
 
@@ -48,12 +42,16 @@ def _offered(caption: str, plot: Callable[..., Plot], *arguments: Any) -> Iterat
         return
 
 
-def _caption(name: str) -> str:
-    return _CAPTIONS.get(name, name.replace("_", " ").capitalize())
+def _grid(fit: "Sampled", name: str, table: pd.DataFrame, folded: bool) -> Grid:
+    """A finding's or a family's table, in the words that a test has for it."""
+    family = fit.model.family
+    captions, headings = (family.captions, family.headings) if isinstance(family, TheoryTest) else ({}, {})
+    caption = {**_CAPTIONS, **captions}.get(name, name.replace("_", " ").capitalize())
+    return Grid.of(table.rename(columns=headings), caption, folded)
 
 
 def _panels(
-    fit: "Fit", table: pd.DataFrame, caption: str, plot: Callable[..., Plot], *arguments: Any
+    fit: "Sampled", table: pd.DataFrame, caption: str, plot: Callable[..., Plot], *arguments: Any
 ) -> Iterator[Block]:
     """The picture of as many of the table's parameters as a page can take."""
     names = main_parameters(fit, table)
@@ -64,17 +62,13 @@ def _panels(
 
 
 def _evidence(analysis: "Analysis") -> Iterator[Block]:
-    if analysis.evidence:
-        caption = (
-            "The group's deltas, and each participant's observed difference against their gain in hits. "
-            "Equation 4 rests on the deltas. The verdict rests on the odds ratios, which can detect a small effect."
-        )
-        yield from _offered(caption, plots.critical_test, analysis.fit)
+    if analysis.evidence and isinstance(test := analysis.fit.model.family, TheoryTest):
+        yield from (Picture(*picture) for picture in test.pictures(analysis.fit))
     for finding in filter(None, (analysis.evidence, *analysis.hypotheses)):
         caption = f"{finding.title}: how the natural log of the Bayes factor (BF) depends on the prior."
-        yield from _offered(caption, plots.bayes_factor, finding)
+        yield from _offered(caption, evidence.bayes_factor, finding)
         for name, table in finding.tables.items():
-            yield Grid.of(table, _caption(name), folded=name.endswith("sensitivity"))
+            yield _grid(analysis.fit, name, table, folded=name.endswith("sensitivity"))
 
 
 def _data(analysis: "Analysis") -> Iterator[Block]:
@@ -87,32 +81,32 @@ def _data(analysis: "Analysis") -> Iterator[Block]:
         )
     yield Grid.of(model.data.left_out(), "What was left out", folded=True)
     for name, table in model.describe().items():
-        yield Grid.of(table, _caption(name), folded=True)
+        yield _grid(analysis.fit, name, table, folded=True)
 
 
 def _estimates(analysis: "Analysis") -> Iterator[Block]:
-    fit, summary = analysis.fit, analysis.fit.summary()
+    fit, summary = analysis.fit, estimates.summary(analysis.fit)
     meanings = pd.DataFrame(
         [(p.name, p.meaning) for p in fit.model.family.parameters], columns=["parameter", "meaning"]
     )
     yield Grid.of(meanings, "What the parameters mean")
     if derived := [name for name in dict.fromkeys(summary["parameter"]) if name not in fit.model.family.elements]:
         yield f"Derived from them: {', '.join(derived)}."
-    yield from _offered("The model's trees. A branch's probability is the product along it.", plots.tree, fit)
-    yield from _panels(fit, summary, "Group values, with the participants behind them.", plots.estimates)
+    yield from _offered("The model's trees. A branch's probability is the product along it.", diagram.tree, fit)
+    yield from _panels(fit, summary, "Group values, with the participants behind them.", parameters.estimates)
     yield f"{MEDIAN_NOTE} ESS is the effective number of draws, and R-hat is 1 when the chains agree."
     yield Grid.of(summary, "Group values")
     yield from caveats(fit.model)
     if len(analysis.contrasts):
         caption = "Differences between conditions, each averaged over any other factor. × marks an interaction."
-        yield from _panels(fit, analysis.contrasts, caption, plots.contrasts, analysis.contrasts)
+        yield from _panels(fit, analysis.contrasts, caption, parameters.contrasts, analysis.contrasts)
         yield Grid.of(analysis.contrasts, "Differences, with the posterior probability that each is above zero")
     yield from fixed_contrast_notes(fit.model)
     if fit.model.spec.formulas:
-        yield Grid.of(fit.effects(), "Effects on the link scale")
-        yield Grid.of(fit.items(), "Each item's effect on the link scale", folded=True)
-    yield Grid.of(fit.standard_deviations(), "Standard deviations on the link scale", folded=True)
-    yield Grid.of(fit.correlations(), "Correlations across participants", folded=True)
+        yield Grid.of(estimates.effects(fit), "Effects on the link scale")
+        yield Grid.of(estimates.items(fit), "Each item's effect on the link scale", folded=True)
+    yield Grid.of(estimates.standard_deviations(fit), "Standard deviations on the link scale", folded=True)
+    yield Grid.of(estimates.correlations(fit), "Correlations across participants", folded=True)
 
 
 def _checks(analysis: "Analysis") -> Iterator[Block]:
@@ -123,17 +117,17 @@ def _checks(analysis: "Analysis") -> Iterator[Block]:
             caption = (
                 "Each response's share of its trials. If the model fits, about 95% of the dots are in their bands."
             )
-            yield Picture(plots.responses(check), caption)
+            yield Picture(checks.responses(check), caption)
             points = curves.roc_points(fit)
             caption = "ROC, pooled over participants. The diagonal is chance."
-            yield from _offered(caption, plots.roc, fit, points)
+            yield from _offered(caption, rocs.roc, fit, points)
             caption = "Type 2 ROC: how well confidence tells right from wrong answers. The diagonal is chance."
-            yield from _offered(caption, plots.type2_roc, fit, points)
+            yield from _offered(caption, rocs.type2_roc, fit, points)
         caption = "If the data misfit more than replicated data do, the dots lie below the line and p is small."
         caption += (
             " With continuous ratings, the data's misfit is the same in every draw." * fit.model.family.is_continuous
         )
-        yield Picture(plots.discrepancies(check), caption)
+        yield Picture(checks.discrepancies(check), caption)
         yield Grid.of(check.responses, "Observed and predicted shares", folded=True)
         yield Grid.of(check.participants, "Each participant's misfit (T1)", folded=True)
     if analysis.loo:
@@ -149,7 +143,7 @@ def _priors(analysis: "Analysis") -> Iterator[Block]:
     caption = (
         "Priors and posteriors of the group values. A posterior that looks like its prior owes little to the data."
     )
-    yield from _panels(fit, fit.model.groups.rows[fit.model.groups.over_studies], caption, plots.prior_posterior)
+    yield from _panels(fit, fit.model.groups.rows[fit.model.groups.over_studies], caption, parameters.prior_posterior)
 
 
 def sections(analysis: "Analysis") -> dict[str, list[Block]]:

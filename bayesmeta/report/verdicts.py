@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipy.special import ndtri
 
+from bayesmeta.drawing.parameters import main_parameters
 from bayesmeta.errors import counted
-from bayesmeta.plots.parameters import main_parameters
 from bayesmeta.report.blocks import interval, number
+from bayesmeta.results import estimates
 from bayesmeta.results.display import caveats
 
 if TYPE_CHECKING:
-    from bayesmeta.results.analysis import Analysis
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.evidence.analysis import Analysis
+    from bayesmeta.posterior.sampled import Sampled
 
 _MOST_LISTED, _LEVEL = 8, 0.05
 _REMEDY = "Allow more draws (max_draws), or ask less of the data: fix or tie parameters, or use fewer factors."
@@ -32,7 +33,7 @@ class Trust(NamedTuple):
     reasons: list[tuple[str, str]]
 
 
-def _named(fit: "Fit", name: str) -> str:
+def _named(fit: "Sampled", name: str) -> str:
     for own in fit.model.family.parameters:
         if name in own.elements:
             return f"{name} ({own.meaning}{'; see the note below' * bool(own.caveat)})"
@@ -44,7 +45,7 @@ def _listed(points: list[str]) -> tuple[str, ...]:
     return (*points[:_MOST_LISTED], *[f"The tables below have the other {rest}."] * (rest > 0))
 
 
-def _difference(fit: "Fit", row: Any) -> str:
+def _difference(fit: "Sampled", row: Any) -> str:
     name, units = _named(fit, row.parameter), fit.model.data.units
     levels = units[row.factor].cat.categories if row.factor in fit.model.design.factors else ()
     for early, late in itertools.combinations(levels, 2):
@@ -81,8 +82,8 @@ def _differences(analysis: "Analysis") -> Answer:
     )
 
 
-def _estimates(fit: "Fit") -> Answer:
-    table = fit.summary()[fit.model.groups.over_studies]
+def _estimates(fit: "Sampled") -> Answer:
+    table = estimates.summary(fit)[fit.model.groups.over_studies]
     points = [
         f"{_named(fit, row.parameter)} is {number(row.mean)} {interval(row.lower, row.upper)}"
         f"{f' for {row.cell}' if row.cell else ''}."

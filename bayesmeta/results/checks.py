@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.design.draws import Draws
 from bayesmeta.results.count_tables import CountTables
 from bayesmeta.results.discrepancies import person_misfit, t1, t2
 from bayesmeta.results.finding import Finding, p_value
 
 if TYPE_CHECKING:
-    from bayesmeta.model import Model
+    from bayesmeta.posterior.sampled import Sampled
+    from bayesmeta.posterior.target import Target
 
 _LEVEL = 0.05
 
@@ -25,10 +26,11 @@ def _exceeds(replicated: np.ndarray, observed: np.ndarray) -> np.ndarray:
     return np.mean(np.where(np.isclose(replicated, observed), 0.5, replicated > observed), axis=0)
 
 
-def posterior_check(model: "Model", draws: Draws, seed: int) -> Finding:
+def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
     """T1 and T2 (Klauer, 2010), each participant's misfit, and the response distribution with predictive bands."""
-    tables, people = CountTables(model), model.data.n_participants
-    replicates, seen = tables.replicates(draws, np.random.default_rng(seed)), tables.observed.reshape(people, -1)
+    model, tables, people = fit.model, CountTables(fit.model), fit.model.data.n_participants
+    draws = fit.draws.flat(most_draws or int(np.clip(100_000 // len(model.data.person), 200, 600)))
+    replicates, seen = tables.replicates(draws, np.random.default_rng(fit.seed)), tables.observed.reshape(people, -1)
     if model.family.is_continuous:
         # A bin has no closed form, so every draw is compared with the mean over draws.
         totals = np.maximum(tables.total(tables.trials), 1)
@@ -72,10 +74,10 @@ def posterior_check(model: "Model", draws: Draws, seed: int) -> Finding:
     )
     values = {"t1_p": float(p_values[0]), "t2_p": float(p_values[1]) if kept == 2 else None}
     found = {"statistics": overall, "responses": shares, "participants": by_person, "draws": samples}
-    return Finding("Posterior predictive check", "fits" if fits else "misfit", sentence, values, found)
+    return Finding("Posterior predictive check", "fits" if fits else "misfit", sentence, values, found).qualified(fit)
 
 
-def prior_check(model: "Model", draws: int, seed: int) -> Finding:
+def prior_check(model: "Target", draws: int, seed: int) -> Finding:
     tables, rng = CountTables(model), np.random.default_rng(seed)
     prior = Draws.from_prior(model.design, model.data.n_participants, draws, rng)
     shares = tables.shares(tables.replicates(prior, rng))

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError
-from bayesmeta.results.loo import NEGLIGIBLE, total_and_error
+from bayesmeta.results.loo import NEGLIGIBLE, leave_one_out, total_and_error
 
 if TYPE_CHECKING:
-    from bayesmeta.model import Model
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
+    from bayesmeta.posterior.target import Target
 
 
-def _cases(model: "Model", by_row: bool) -> tuple[pd.DataFrame, np.ndarray]:
+def _cases(model: "Target", by_row: bool) -> tuple[pd.DataFrame, np.ndarray]:
     """What was observed, by table row or by observation, and each case's observation."""
     observed, rows = model.observed(), np.flatnonzero(model.data.row_observation >= 0)
     if not by_row:
@@ -25,12 +25,12 @@ def _cases(model: "Model", by_row: bool) -> tuple[pd.DataFrame, np.ndarray]:
     ), own
 
 
-def _rounding(model: "Model") -> pd.Series:
+def _rounding(model: "Target") -> pd.Series:
     """The number of trials rounded to each step."""
     return model.observed().query("step > 0").groupby("step")["trials"].sum()
 
 
-def _align(fits: Mapping[str, "Fit"]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _align(fits: Mapping[str, "Sampled"]) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each fit's observation for each common case, and the cases' numbers of trials."""
     (first, reference), *others = ((name, fit.model) for name, fit in fits.items())
     for name, model in others:
@@ -61,7 +61,7 @@ def _withstands_doubt(table: pd.DataFrame) -> np.ndarray:
 
 
 def compare(
-    fits: Mapping[str, "Fit"], leave_out: Literal["trial", "participant"] = "trial", *, refit: bool = False
+    fits: Mapping[str, "Sampled"], leave_out: Literal["trial", "participant"] = "trial", *, refit: bool = False
 ) -> pd.DataFrame:
     """A row per model, the best first.
 
@@ -70,9 +70,9 @@ def compare(
     row is `reliable` unless that could change what its difference says. The options are those of `Fit.loo`.
     """
     if not isinstance(fits, Mapping) or len(fits) < 2:
-        raise InputError("Give two or more fits by name, as in compare({'BIM': fit, 'SDRM': other}).")
+        raise InputError("Give two or more fits by name, as in compare({'full': fit, 'simple': other}).")
     index, weights = _align(fits)
-    found = {name: fit.loo(leave_out, refit=refit) for name, fit in fits.items()}
+    found = {name: leave_one_out(fit, leave_out, refit) for name, fit in fits.items()}
     pointwise = {name: own.pointwise["elpd"].to_numpy() for name, own in found.items()}
     if leave_out == "trial":
         pointwise = {name: own[index[name]] for name, own in pointwise.items()}

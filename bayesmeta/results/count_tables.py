@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.data.dataset import cell_labels, group_rows
+from bayesmeta.design.draws import Draws
 from bayesmeta.families.base import to_counts
-from bayesmeta.hierarchy.draws import Draws
 from bayesmeta.numerics.kernel import Observations
 
 if TYPE_CHECKING:
-    from bayesmeta.model import Model
+    from bayesmeta.posterior.target import Target
 
 
 class CountTables:
     """Counts by participant, within cell and category, for the data and for replicates of them."""
 
-    def __init__(self, model: "Model") -> None:
+    def __init__(self, model: "Target") -> None:
         self.model, data, family = model, model.data, model.family
         self.bins = family.bins
         self.tree = np.repeat(family.tree_of, self.bins)

@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bayesmeta.data.dataset import cell_labels
+from bayesmeta.results import estimates
 from bayesmeta.results.count_tables import CountTables
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
 
 _PRIOR_DRAWS, _BINS = 20_000, 24
 ROC_RATES = [f"{axis}{part}" for axis in "xy" for part in ("", "_predicted", "_lower", "_upper")]
@@ -22,7 +23,7 @@ def _rates(counts: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return reached[:, :-1] / np.where(reached[:, -1:] > 0, reached[:, -1:], np.nan)
 
 
-def roc_points(fit: "Fit", draws: int = 200) -> pd.DataFrame:
+def roc_points(fit: "Sampled", draws: int = 200) -> pd.DataFrame:
     """A row per point of each cell's ROCs, pooled over participants. It is empty if the responses allow none.
 
     `x` and `y` are the observed rates. The mean and 95% interval of the rates in replicated data follow each.
@@ -51,9 +52,9 @@ def z_scores(points: pd.DataFrame) -> pd.DataFrame:
     return points.assign(**{name: ndtri(points[name].to_numpy(float)) for name in ROC_RATES})
 
 
-def participant_values(fit: "Fit") -> list[np.ndarray]:
+def participant_values(fit: "Sampled") -> list[np.ndarray]:
     """For each row of the summary, the posterior means of the participants that it describes."""
-    model, means, found = fit.model, fit.participants(), []
+    model, means, found = fit.model, estimates.participants(fit), []
     units, person = model.data.units.iloc[model.person_cells], model.data.person[model.person_cells]
     for name, _, index in model.groups.rows.itertuples(index=False):
         factors = [*model.groups.factors[name], *filter(None, [model.data.roles.study])]
@@ -72,7 +73,7 @@ def _histogram(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return counts / counts.max(), edges
 
 
-def densities(fit: "Fit") -> pd.DataFrame:
+def densities(fit: "Sampled") -> pd.DataFrame:
     """A row per group value, whose `prior` and `posterior` each hold a histogram's heights and edges."""
     design, groups, kept = fit.model.design, fit.model.groups, fit.model.groups.over_studies
     prior = np.random.default_rng(0).normal(design.prior_mean, design.prior_sd, (_PRIOR_DRAWS, len(design.prior_sd)))

@@ -6,28 +6,20 @@ import numpy as np
 import xarray as xr
 
 from bayesmeta.data.dataset import cell_labels
+from bayesmeta.design.draws import Draws
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
 
 SAMPLE = ("chain", "draw")
-# The dimensions of each field of `Draws`, after chain and draw.
-DIMS = {
-    "coefficient": ("term",),
-    "sd": ("trait",),
-    "correlation": ("pair",),
-    "item_sd": ("item_group",),
-    "item_effect": ("item",),
-    "deviation": ("participant", "trait"),
-}
 
 
-def to_datatree(fit: "Fit") -> xr.DataTree:
-    """`posterior` has each group value under its own name, by cell, and the hierarchy's variables under `DIMS`."""
+def to_datatree(fit: "Sampled") -> xr.DataTree:
+    """`posterior` has each group value under its own name, by cell, and the fields of `Draws`."""
     model, design = fit.model, fit.model.design
     labels = design.coords | {"participant": model.data.names, "cell": cell_labels(design.cells, design.roles.factors)}
     variables: dict[str, Any] = {}
-    values, reserved = model.groups.in_cells(fit.draws.coefficient), {*DIMS, *labels, *SAMPLE}
+    values, reserved = model.groups.in_cells(fit.draws.coefficient), {*Draws.dims(), *labels, *SAMPLE}
     for name in dict.fromkeys(model.groups.rows["parameter"]):
         own = (*SAMPLE, "cell") if design.roles.factors else SAMPLE
         variables[f"{name}_" if name in reserved else name] = (
@@ -35,7 +27,7 @@ def to_datatree(fit: "Fit") -> xr.DataTree:
             values[name] if len(own) == 3 else values[name][..., 0],
         )
     variables |= {
-        name: ((*SAMPLE, *dims), own) for name, dims in DIMS.items() if (own := getattr(fit.draws, name)).size
+        name: ((*SAMPLE, *dims), own) for name, dims in Draws.dims().items() if (own := getattr(fit.draws, name)).size
     }
     used = {dim for dims, _ in variables.values() for dim in dims}
     sample = {name: np.arange(size) for name, size in zip(SAMPLE, fit.draws.coefficient.shape, strict=False)}

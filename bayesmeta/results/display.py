@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.data.dataset import MISSING
+from bayesmeta.design.contrasts import main_contrasts
 from bayesmeta.errors import counted, listed
-from bayesmeta.hierarchy.contrasts import main_contrasts
-from bayesmeta.results.finding import LONGEST_SHOWN, WARNING_COLUMNS, table_html, table_text, wrapped
+from bayesmeta.posterior.convergence import WARNING_COLUMNS
+from bayesmeta.results import estimates
+from bayesmeta.results.finding import table_html, table_text, wrapped
 from bayesmeta.text import printable
 
 if TYPE_CHECKING:
-    from bayesmeta.model import Model
-    from bayesmeta.results.analysis import Analysis
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
+    from bayesmeta.posterior.target import Target
 
 _FEW_ROWS = 12
 MEDIAN_NOTE = "Group values are those of the median participant, on the natural scale, with 95% intervals."
@@ -38,13 +39,13 @@ class Display:
         return f"<p><b>{html.escape(self.heading)}</b></p>{''.join(shown)}"
 
 
-def heading(model: "Model") -> str:
+def heading(model: "Target") -> str:
     title, data = model.family.title, model.data
     people = counted(data.n_participants, "participant")
     return f"{title[0].upper()}{title[1:]}: {people}, {data.n_trials:,} trials"
 
 
-def data_notes(model: "Model") -> list[str]:
+def data_notes(model: "Target") -> list[str]:
     """How the data were read, and what was left out."""
     data, notes = model.data, [*model.reading_notes, *model.family.notes, *model.family.notes_on(model.data)]
     roles = {"Within": data.roles.within, "Between": data.roles.between, "Studies": filter(None, [data.roles.study])}
@@ -78,7 +79,7 @@ def data_notes(model: "Model") -> list[str]:
     return notes
 
 
-def caveats(model: "Model") -> list[str]:
+def caveats(model: "Target") -> list[str]:
     notes = [f"{p.name}: {p.caveat}" for p in model.family.parameters if p.caveat and p.name not in model.spec.fixed]
     for name, mask in model.undefined.items():
         who = listed(dict.fromkeys(np.array(model.data.names)[model.data.person[model.person_cells[mask]]]))
@@ -86,7 +87,7 @@ def caveats(model: "Model") -> list[str]:
     return notes
 
 
-def fixed_contrast_notes(model: "Model") -> list[str]:
+def fixed_contrast_notes(model: "Target") -> list[str]:
     """Which differences are not shown, because the model rules them out."""
     notes = []
     for factors, (_, weights) in main_contrasts(model.design).items():
@@ -99,7 +100,7 @@ def fixed_contrast_notes(model: "Model") -> list[str]:
     return notes
 
 
-def parameter_table(model: "Model") -> pd.DataFrame:
+def parameter_table(model: "Target") -> pd.DataFrame:
     """Each parameter's meaning, link, structure and priors."""
     design, rows = model.design, []
     for rule in design.rules:
@@ -128,7 +129,7 @@ def parameter_table(model: "Model") -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def covariance_note(model: "Model") -> str:
+def covariance_note(model: "Target") -> str:
     design, shape = model.design, model.design.covariance.shape
     prior = "a scaled inverse Wishart prior" if shape is None else f"an LKJ({shape:g}) prior"
     if not design.traits:
@@ -144,14 +145,14 @@ def covariance_note(model: "Model") -> str:
     return f"Participants differ in {len(design.traits)} latent traits. {scope[design.correlate]}, under {prior}."
 
 
-def describe_model(model: "Model") -> Display:
+def describe_model(model: "Target") -> Display:
     meanings = [f"{parameter.name}: {parameter.meaning}." for parameter in model.family.parameters]
     priors = ["Priors are on the link scale:", parameter_table(model), covariance_note(model)]
     return Display(heading(model), [*data_notes(model), "", *meanings, *priors])
 
 
-def describe_fit(fit: "Fit") -> Display:
-    summary = fit.summary().drop(columns=WARNING_COLUMNS, errors="ignore")
+def describe_fit(fit: "Sampled") -> Display:
+    summary = estimates.summary(fit).drop(columns=WARNING_COLUMNS, errors="ignore")
     notes = [*data_notes(fit.model), str(fit.convergence), MEDIAN_NOTE]
     if fit.model.data.roles.study:
         summary = summary[fit.model.groups.over_studies]
@@ -159,7 +160,7 @@ def describe_fit(fit: "Fit") -> Display:
     return Display(heading(fit.model), [*notes, summary, *caveats(fit.model)])
 
 
-def describe_maxima(model: "Model", table: pd.DataFrame, summary: pd.DataFrame) -> Display:
+def describe_maxima(model: "Target", table: pd.DataFrame, summary: pd.DataFrame) -> Display:
     """A maximum-likelihood fit: the means and, if they are few, the estimates behind them."""
     parts: list[str | pd.DataFrame] = [*data_notes(model)]
     if len(table) <= _FEW_ROWS:
@@ -177,22 +178,7 @@ def describe_maxima(model: "Model", table: pd.DataFrame, summary: pd.DataFrame) 
     return Display(heading(model), [*parts, *caveats(model)])
 
 
-def describe_analysis(analysis: "Analysis") -> Display:
-    shown = describe_fit(analysis.fit)
-    parts = list(shown.parts)
-    if 0 < len(analysis.contrasts) <= LONGEST_SHOWN:
-        parts += ["Differences:", analysis.contrasts.drop(columns=WARNING_COLUMNS, errors="ignore")]
-    parts += fixed_contrast_notes(analysis.fit.model)
-    if analysis.fit.model.spec.formulas:
-        parts += ["Effects on the link scale:", analysis.fit.effects().drop(columns=WARNING_COLUMNS, errors="ignore")]
-    for finding in analysis.findings:
-        parts += [f"{finding.title}: {finding.verdict}. {finding.sentence}", ""]
-        if finding is analysis.evidence:
-            parts += [part for name, table in finding.short_tables.items() for part in (f"{name}:", table)]
-    return Display(shown.heading, parts)
-
-
-def describe_coding(model: "Model") -> Display:
+def describe_coding(model: "Target") -> Display:
     """The first rows with what each became, and the trials in each category."""
     data, labels = model.data, [category.label for category in model.family.categories]
     first = np.arange(min(len(model.table), 8))

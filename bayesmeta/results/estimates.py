@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.covariates import join_by_id, outlying, participant_values
 from bayesmeta.data.doubts import settle
 from bayesmeta.data.files import read_table
+from bayesmeta.design.contrasts import contrasts_of, main_contrasts
+from bayesmeta.design.covariates import join_by_id, outlying, participant_values
+from bayesmeta.design.terms import Term
 from bayesmeta.errors import InputError
-from bayesmeta.hierarchy.contrasts import contrasts_of
-from bayesmeta.hierarchy.design import Term
-from bayesmeta.inference.diagnostics import ess_and_r_hat
+from bayesmeta.posterior.diagnostics import ess_and_r_hat
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
 
 _MOST_DRAWS, _AT_ONCE = 4000, 4_000_000
 
@@ -36,26 +36,32 @@ def _named(terms: Sequence[Term], label: str) -> pd.DataFrame:
     return pd.DataFrame([(term.element, term.label) for term in terms], columns=["parameter", label])
 
 
-def standard_deviations(fit: "Fit") -> pd.DataFrame:
+def summary(fit: "Sampled", population_mean: bool = False) -> pd.DataFrame:
+    groups = fit.model.groups
+    values = groups.population_means(fit.draws) if population_mean else groups.values(fit.draws.coefficient)
+    return fit.flagged(diagnosed(groups.rows[["parameter", "cell"]], values))
+
+
+def standard_deviations(fit: "Sampled") -> pd.DataFrame:
     design = fit.model.design
     labels = _named(design.traits, "cell").assign(over="participants")
     labels = pd.concat([labels, _named(design.item_groups, "over").assign(cell="")])
-    return diagnosed(labels, np.concatenate([fit.draws.sd, fit.draws.item_sd], axis=-1))
+    return fit.flagged(diagnosed(labels, np.concatenate([fit.draws.sd, fit.draws.item_sd], axis=-1)))
 
 
-def effects(fit: "Fit") -> pd.DataFrame:
+def effects(fit: "Sampled") -> pd.DataFrame:
     terms = fit.model.design.coefficients
     labels = _named([term._replace(label=term.meaning or "mean") for term in terms], "term")
-    return diagnosed(labels, fit.draws.coefficient * [term.unit for term in terms])
+    return fit.flagged(diagnosed(labels, fit.draws.coefficient * [term.unit for term in terms]))
 
 
-def items(fit: "Fit") -> pd.DataFrame:
+def items(fit: "Sampled") -> pd.DataFrame:
     design = fit.model.design
     labels = _named([design.item_groups[group] for group in design.item_group], "column")
-    return summarise(labels.assign(item=design.item_levels), fit.draws.item_effect)
+    return fit.flagged(summarise(labels.assign(item=design.item_levels), fit.draws.item_effect))
 
 
-def participants(fit: "Fit", intervals: bool) -> pd.DataFrame:
+def participants(fit: "Sampled", intervals: bool = False) -> pd.DataFrame:
     model, draws, tables = fit.model, fit.draws.flat(_MOST_DRAWS), []
     data, first, undefined = model.data, model.person_cells, model.undefined
     step = max(_AT_ONCE // (len(draws) * len(model.family.elements)), 1)
@@ -70,10 +76,10 @@ def participants(fit: "Fit", intervals: bool) -> pd.DataFrame:
             tables.append(pd.concat(parts).sort_index(kind="stable"))
         else:
             tables.append(pd.concat([labels, pd.DataFrame({k: own.mean(axis=0) for k, own in values.items()})], axis=1))
-    return pd.concat(tables, ignore_index=True)
+    return fit.flagged(pd.concat(tables, ignore_index=True))
 
 
-def contrasts(fit: "Fit", factors: Sequence[str], by: Sequence[str]) -> pd.DataFrame:
+def contrasts(fit: "Sampled", factors: Sequence[str], by: Sequence[str] = ()) -> pd.DataFrame:
     groups, tables, (labels, weights) = fit.model.groups, [], contrasts_of(fit.model.design, factors, by)
     free = groups.free_contrasts(weights)
     for name, values in groups.in_cells(fit.draws.flat().coefficient).items():
@@ -82,10 +88,20 @@ def contrasts(fit: "Fit", factors: Sequence[str], by: Sequence[str]) -> pd.DataF
             table = summarise(labels[free[name]], difference)
             tables.append(table.assign(parameter=name, p_positive=(difference > 0).mean(axis=0)))
     columns = ["parameter", "contrast", "cell", "mean", "sd", "lower", "upper", "p_positive"]
-    return pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
+    return fit.flagged(pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)[columns])
 
 
-def _participant_covariates(fit: "Fit", covariates: Any, accept: Sequence[str]) -> dict[str, np.ndarray]:
+def all_contrasts(fit: "Sampled") -> pd.DataFrame:
+    """The main effect of each within and between factor, and their interactions in pairs."""
+    tables = [
+        contrasts(fit, factors).assign(factor=" × ".join(factors)) for factors in main_contrasts(fit.model.design)
+    ]
+    tables = [table for table in tables if len(table)]
+    table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["factor", "cell"])
+    return table[["factor", *table.columns.drop(["factor", "cell"])]]
+
+
+def _participant_covariates(fit: "Sampled", covariates: Any, accept: Sequence[str]) -> dict[str, np.ndarray]:
     """Each covariate's value per fitted participant."""
     model, found = fit.model, {}
     if covariates is None:
@@ -106,7 +122,7 @@ def _participant_covariates(fit: "Fit", covariates: Any, accept: Sequence[str]) 
     return found
 
 
-def correlations(fit: "Fit", covariates: Any, accept: Sequence[str]) -> pd.DataFrame:
+def correlations(fit: "Sampled", covariates: Any = None, accept: Sequence[str] = ()) -> pd.DataFrame:
     model, draws = fit.model, fit.draws.flat()
     names, (rows, columns) = [trait.name for trait in model.design.traits], model.design.covariance.pairs
     pairs, values = [(names[k], names[j]) for j, k in zip(rows, columns, strict=True)], [draws.correlation]
@@ -122,4 +138,4 @@ def correlations(fit: "Fit", covariates: Any, accept: Sequence[str]) -> pd.DataF
             # The sample's r leaves the population's uncertain, by 1 / sqrt(n - 3) on Fisher's scale.
             values.append(np.tanh(rng.normal(np.arctanh(r), 1 / np.sqrt(len(x) - 3))))
             pairs += [(trait, name) for trait in names]
-    return summarise(pd.DataFrame(pairs, columns=["first", "second"]), np.hstack(values))
+    return fit.flagged(summarise(pd.DataFrame(pairs, columns=["first", "second"]), np.hstack(values)))

@@ -3,22 +3,17 @@
 import html
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import pandas as pd
 
 from bayesmeta.text import printable
 
+if TYPE_CHECKING:
+    from bayesmeta.posterior.sampled import Sampled
+
 LONGEST_SHOWN = 40
-#: The columns that a table gains when its fit has not converged.
-WARNING_COLUMNS = ["warning", "worst_quantity"]
-
-
-def warning_of(table: pd.DataFrame) -> str:
-    """What those columns say, or nothing."""
-    warning, worst = (table[name].iloc[0] if name in table and len(table) else "" for name in WARNING_COLUMNS)
-    return f"{warning} (worst for {worst})" if worst else warning
 
 
 def table_text(table: pd.DataFrame) -> str:
@@ -40,6 +35,27 @@ def wrapped(text: str) -> str:
     return textwrap.fill(text, 100)
 
 
+class Sensitivity(NamedTuple):
+    """Curves of log Bayes factors by their labels, over the prior's scale. `decides` if they give the verdict."""
+
+    title: str
+    axes: tuple[str, str]
+    scale: pd.Series
+    curves: dict[str, pd.Series]
+    error: pd.Series | float = 0.0
+    reliable: pd.Series | None = None
+    decides: bool = True
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, columns: tuple[str, str], title: str, bound: str | None, **rest: Any) -> Self:
+        """From a table by `prior_scale`, with these columns for a figure and its Monte Carlo error."""
+        figure, error = (table[name] for name in columns)
+        title += f" ({bound} bound)" * bool(bound)
+        return cls(
+            title, scale=table["prior_scale"], curves={"": figure}, error=error, reliable=table["reliable"], **rest
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding:
     """A verdict in a word, the same in a sentence or two, the figures behind it, and tables.
@@ -52,6 +68,14 @@ class Finding:
     sentence: str
     values: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    curves: tuple[Sensitivity, ...] = ()
+
+    def qualified(self, fit: "Sampled") -> Self:
+        """With a warning first, and in each table, if the fit has not converged."""
+        if fit.converged:
+            return self
+        tables = {name: fit.flagged(table) for name, table in self.tables.items()}
+        return replace(self, sentence=f"{fit.convergence} {self.sentence}", tables=tables)
 
     @property
     def table(self) -> pd.DataFrame:

@@ -11,14 +11,15 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bayesmeta.errors import InputError, counted
-from bayesmeta.inference.threads import in_threads
 from bayesmeta.options import check_names
+from bayesmeta.posterior.sampling import Budget
+from bayesmeta.posterior.threads import in_threads
 from bayesmeta.results.finding import Finding
 from bayesmeta.results.marginal import Marginal
 from bayesmeta.results.smoothing import highest_reliable_k, smoothed
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.posterior.sampled import Sampled
 
 _MOST_DRAWS, _FEWEST_DRAWS, _AT_ONCE = 2000, 500, 1_000_000
 # Points per proposal when traits are integrated out. Where k is still high, the next is tried.
@@ -41,7 +42,7 @@ def _estimates(log_ratio: np.ndarray) -> np.ndarray:
     return np.column_stack([-mean, k, parts / parts.mean(axis=1, keepdims=True) - 1])
 
 
-def _by_trial(fit: "Fit") -> tuple[np.ndarray, np.ndarray, int, int]:
+def _by_trial(fit: "Sampled") -> tuple[np.ndarray, np.ndarray, int, int]:
     """Each observation's estimates and in-sample log density; the number of draws; the number repaired."""
     model, design, data = fit.model, fit.model.design, fit.model.data
     draws = fit.draws.flat(int(np.clip(2e8 // len(data.observations.trials), _FEWEST_DRAWS, _MOST_DRAWS)))
@@ -71,7 +72,7 @@ def _by_trial(fit: "Fit") -> tuple[np.ndarray, np.ndarray, int, int]:
     return found, results[:, 0], len(draws), int(data.observations.trials[high & (found[:, 1] <= limit)].sum())
 
 
-def _by_participant(fit: "Fit") -> tuple[np.ndarray, np.ndarray, int, int]:
+def _by_participant(fit: "Sampled") -> tuple[np.ndarray, np.ndarray, int, int]:
     if fit.model.data.n_participants < 2:
         raise InputError("Leaving a participant out takes two or more participants. Leave out a trial instead.")
     draws = fit.draws.flat(_MOST_DRAWS)
@@ -91,12 +92,14 @@ def total_and_error(values: np.ndarray, weights: np.ndarray) -> tuple[float, flo
     return total, float(np.sqrt((values - total / weights.sum()) ** 2 @ weights))
 
 
-def _refitted(fit: "Fit", leave_out: str, case: int) -> np.ndarray | None:
+def _refitted(fit: "Sampled", leave_out: str, case: int) -> np.ndarray | None:
     """One case's estimates from a fit without it, if that converges. They need no smoothing, so k is NaN."""
     model, seen = fit.model, fit.model.data.observations
     trial = np.arange(len(seen.trials)) == case
     removed = trial if leave_out == "trial" else (model.data.person[seen.unit] == case) * seen.trials
-    without = model.with_observations(seen._replace(trials=seen.trials - removed)).fit(fit.seed, progress=fit.progress)
+    without = fit.of(
+        model.with_observations(seen._replace(trials=seen.trials - removed)), fit.seed, Budget(), fit.progress
+    )
     if not without.converged:
         return None
     draws = without.draws.flat(_MOST_DRAWS)
@@ -109,8 +112,7 @@ def _refitted(fit: "Fit", leave_out: str, case: int) -> np.ndarray | None:
     return np.concatenate([[_log_mean(logp), np.nan], -_estimates(logp[None])[0, 2:]])
 
 
-def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
-    check_names([leave_out], ["trial", "participant"], "choice", "leave_out")
+def _cross_validated(fit: "Sampled", leave_out: str, refit: bool) -> Finding:
     data = fit.model.data
     if leave_out == "trial":
         (found, in_sample, draws, repaired), cases = _by_trial(fit), fit.model.observed()
@@ -159,3 +161,10 @@ def leave_one_out(fit: "Fit", leave_out: str, refit: bool) -> Finding:
         values,
         {"pointwise": pointwise},
     )
+
+
+def leave_one_out(fit: "Sampled", leave_out: str = "trial", refit: bool = False) -> Finding:
+    check_names([leave_out], ["trial", "participant"], "choice", "leave_out")
+    if (key := ("loo", leave_out, refit)) not in fit.findings:
+        fit.findings[key] = _cross_validated(fit, leave_out, refit).qualified(fit)
+    return fit.findings[key]

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.design.draws import Draws
 
 if TYPE_CHECKING:
-    from bayesmeta.model import Model
+    from bayesmeta.posterior.target import Target
 
 # Proposals trust the Gaussian approximation of the likelihood by these shares, so that some reach well beyond it.
 _TRUST = np.array([1.0, 0.5, 0.1, 0.003])
@@ -22,7 +22,7 @@ _TRUST = np.array([1.0, 0.5, 0.1, 0.003])
 class Marginal:
     """With `posterior=False` the draws come from a fit without the participant, and the mean itself is unbiased."""
 
-    def __init__(self, model: "Model", draws: Draws, seed: int, posterior: bool = True) -> None:
+    def __init__(self, model: "Target", draws: Draws, seed: int, posterior: bool = True) -> None:
         self._posterior = posterior
         self.model, self.draws, self._seed, self._approximation = model, draws, seed, model.approximation
         covariance = draws.correlation_matrix(model.design) * draws.sd[:, :, None] * draws.sd[:, None, :]

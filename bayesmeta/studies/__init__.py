@@ -16,9 +16,9 @@ draws, max_draws, attempts, progress
     As in `Model.fit`.
 """
 
-from bayesmeta.studies.choices import model_recovery
-from bayesmeta.studies.estimates import recovery
-from bayesmeta.studies.ranks import calibration
-from bayesmeta.studies.verdicts import power
+from bayesmeta.studies.calibration_study import calibration
+from bayesmeta.studies.model_recovery_study import model_recovery
+from bayesmeta.studies.power_study import power
+from bayesmeta.studies.recovery_study import recovery
 
 __all__ = ["calibration", "model_recovery", "power", "recovery"]

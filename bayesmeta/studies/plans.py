@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from bayesmeta.catalogue import GENERATORS, all_families, analysed_by
 from bayesmeta.data.doubts import GUARDS
+from bayesmeta.design.spec import Spec
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families import all_families
 from bayesmeta.families.base import Family
+from bayesmeta.fit import Fit
 from bayesmeta.model import Model
-from bayesmeta.options import check_names, frozen, options_of
-from bayesmeta.results.fit import Fit
-from bayesmeta.simulation import Population, Trials, check_count, family_type, total_trials
-from bayesmeta.spec import Spec
-from bayesmeta.studies.ranking import RANKERS, Ranker
+from bayesmeta.options import check_count, check_names, frozen, options_of
+from bayesmeta.simulation import Population, Trials, family_type, total_trials
 from bayesmeta.studies.sources import Pilot, Source, Stated
 
 TRUTH = {"values": {}, "ranges": {}, "sd": 0.3, "stability": 0.7, "within": {}, "between": {}}
@@ -61,18 +60,18 @@ class Plan:
 def generating_type(model: Any) -> type[Family]:
     if isinstance(model, Fit):
         return type(model.model.family)
-    if isinstance(model, str) and model not in RANKERS:
+    if isinstance(model, str) and model not in GENERATORS:
         try:
             return family_type(model)
         except InputError:
-            check_names([model], [*all_families(), *RANKERS], "model", "study")
-    return RANKERS[model] if isinstance(model, str) and model in RANKERS else family_type(model)
+            check_names([model], [*all_families(), *GENERATORS], "model", "study")
+    return GENERATORS[model] if isinstance(model, str) and model in GENERATORS else family_type(model)
 
 
 def analysing_type(generating: type[Family], analysis: Any) -> type[Family]:
     if isinstance(analysis, Mapping):
         analysis = analysis.get("model")
-    return family_type(analysis or ("ranking-test" if issubclass(generating, Ranker) else generating))
+    return family_type(analysis or analysed_by(generating))
 
 
 def model_options(*kinds: type[Family]) -> dict[str, Any]:

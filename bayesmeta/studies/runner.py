@@ -13,18 +13,17 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError
-from bayesmeta.inference.progress import progress_bar
-from bayesmeta.inference.sampling import Budget
 from bayesmeta.model import Model
 from bayesmeta.numerics import callbacks
-from bayesmeta.options import normalise, option, options_of
+from bayesmeta.options import check_count, normalise, option, options_of
+from bayesmeta.posterior.progress import progress_bar
+from bayesmeta.posterior.sampling import Budget
 from bayesmeta.results.finding import Finding
-from bayesmeta.simulation import check_count
 from bayesmeta.studies.store import fingerprint, make_folder, read_record, write_record
 from bayesmeta.studies.workers import finishing
 
 if TYPE_CHECKING:
-    from bayesmeta.results.fit import Fit
+    from bayesmeta.fit import Fit
 
 DONE, UNCONVERGED, FAILED = "done", "unconverged", "failed"
 _REHEARSALS = 5

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.data.dataset import group_rows
+from bayesmeta.design.draws import Draws
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family, from_counts, to_counts
-from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.model import Model
-from bayesmeta.results.fit import Fit
+from bayesmeta.fit import Fit
+from bayesmeta.posterior.target import Target
 from bayesmeta.simulation import Levels, Population, Trials, layout, respond
 
 _PILOT_DRAWS = 1000
@@ -59,7 +59,7 @@ class Pilot:
     Each borrows the group, covariates, items and mix of trials of one of the pilot's participants.
     """
 
-    model: Model
+    model: Target
     draws: Draws
 
     @classmethod

@@ -16,7 +16,7 @@ from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.model import Model
 from bayesmeta.paths import check_writable, replacing
-from bayesmeta.results.provenance import installed_versions
+from bayesmeta.provenance import installed_versions
 
 
 @cache

@@ -12,11 +12,11 @@ from scipy.special import ndtri
 
 import bayesmeta as bm
 from bayesmeta.cli import main
-from bayesmeta.inference.convergence import Convergence
-from bayesmeta.inference.maximum_likelihood import natural_ranges, summarise_maxima
+from bayesmeta.evidence.analysis import Analysis, describe_analysis
+from bayesmeta.posterior.convergence import Convergence
+from bayesmeta.posterior.maximum_likelihood import natural_ranges, summarise_maxima
 from bayesmeta.report.verdicts import answers
-from bayesmeta.results.analysis import Analysis, all_contrasts
-from bayesmeta.results.display import describe_analysis
+from bayesmeta.results.estimates import all_contrasts
 
 SHORT = {"seed": 1, "draws": 50, "max_draws": 50, "attempts": 1}
 TREE = ["--equations", "2ht", "--restrict", "Dn=Do"]

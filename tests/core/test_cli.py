@@ -141,7 +141,7 @@ def test_an_interrupt_stops_sampling_and_harms_no_earlier_result(trials, tmp_pat
     assert run(*flags) == 0
     before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
     program = (
-        "import signal, sys; from bayesmeta import cli; from bayesmeta.inference.nuts import Chains\n"
+        "import signal, sys; from bayesmeta import cli; from bayesmeta.posterior.nuts import Chains\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler); wait = Chains.wait\n"
         "Chains.wait = lambda self: (print(flush=True), wait(self))[1]; sys.exit(cli.main(sys.argv[1:]))"
     )

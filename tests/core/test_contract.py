@@ -4,76 +4,17 @@ import examples
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import bayesmeta as bm
-from bayesmeta.families.base import from_counts
-from bayesmeta.numerics.kernel import gather
 
 variants = pytest.mark.parametrize("case", examples.VARIANTS)
 families = pytest.mark.parametrize("case", examples.FAMILIES)
-BINS = 5
-
-
-def points(family, count, spread):
-    centre = examples.centre(family)
-    return np.random.default_rng(3).normal(centre, spread, (count, len(centre)))
-
-
-def every_response(family, ratings):
-    """One trial of each category, at each of these ratings if they are continuous."""
-    size = len(family.categories)
-    if not family.is_continuous:
-        return from_counts(np.ones((1, size)))
-    category = np.repeat(np.arange(size), len(ratings))
-    return gather(1, np.zeros(len(category), int), category, np.tile(ratings, size), np.ones(len(category)))[0]
-
-
-def probabilities(family, t):
-    """p[category, bin]: for continuous ratings, the mass at 0, in each bin, and at 1."""
-    if not family.is_continuous:
-        return family.probabilities(t)[:, None]
-    nodes, weights = np.polynomial.legendre.leggauss(40)
-    ratings = np.r_[0, ((np.arange(BINS)[:, None] + (nodes + 1) / 2) / BINS).ravel(), 1]
-    p = np.exp(family.evaluate(every_response(family, ratings), t[None])[0]).reshape(len(family.categories), -1)
-    return np.column_stack([p[:, 0], p[:, 1:-1].reshape(len(p), BINS, -1) @ weights / (2 * BINS), p[:, -1]])
 
 
 @variants
-def test_each_tree_sums_to_one(case):
-    family = examples.family(case)
-    for t in points(family, 10, 1.0):
-        assert np.bincount(family.tree_of, probabilities(family, t).sum(axis=1)) == pytest.approx(1, abs=1e-6)
-
-
-@variants
-def test_gradients_match_finite_differences(case):
-    family = examples.family(case)
-    data = every_response(family, [0, 0.03, 0.4, 0.75, 1])
-    data = data._replace(trials=np.arange(1.0, len(data.trials) + 1))
-    for t in points(family, 10, 1.0):
-        slopes = examples.slopes(lambda x: family.evaluate(data, x[None])[0] @ data.trials, t)
-        assert family.evaluate(data, t[None])[1][0] == pytest.approx(slopes, abs=1e-5 * np.abs(slopes).max())
-
-
-@variants
-def test_tails_stay_finite(case):
-    family = examples.family(case)
-    logp, gradient = family.evaluate(every_response(family, [0, 0.5, 1]), points(family, 200, 3.0)[:, None])
-    assert np.isfinite(logp).all() and np.isfinite(gradient).all()
-
-
-@variants
-def test_the_simulator_matches_the_density(case):
-    family, size = examples.family(case), 40_000
-    t = points(family, 1, 0.5)
-    drawn = family.simulate(t, np.full((1, len(family.trees)), size), np.random.default_rng(1))
-    expected = size * probabilities(family, t[0])
-    counts = np.zeros(expected.shape)
-    np.add.at(counts, (drawn.category, np.ceil(drawn.value * BINS).astype(int) + (drawn.value == 1)), drawn.trials)
-    used = expected > 5
-    assert stats.chi2.sf(((counts - expected)[used] ** 2 / expected[used]).sum(), used.sum() - len(family.trees)) > 1e-3
-    assert counts[~used].sum() <= expected[~used].sum() * 3 + 10
+def test_the_contract(case):
+    name, options = examples.VARIANTS[case]
+    bm.testing.check_family(name, **options)
 
 
 @variants

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import bayesmeta as bm
-from bayesmeta.inference import sampling
-from bayesmeta.inference.convergence import Convergence
+from bayesmeta.posterior import sampling
+from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.results.discrepancies import t1, t2
 
 

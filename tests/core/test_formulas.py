@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtr, ndtri
 
 import bayesmeta as bm
-from bayesmeta.hierarchy.formula import parse_formula
+from bayesmeta.design.formula import parse_formula
 
 
 def crossed(case, parameter, people, items, repeats=1):

@@ -10,9 +10,10 @@ from scipy import stats
 from scipy.special import ndtr
 
 import bayesmeta as bm
-from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.inference.diagnostics import ess_and_r_hat
+from bayesmeta.design.draws import Draws
+from bayesmeta.families.gradients import slopes
 from bayesmeta.numerics.posterior import log_posterior
+from bayesmeta.posterior.diagnostics import ess_and_r_hat
 
 
 def with_items():
@@ -78,7 +79,7 @@ def test_twelve_traits_always_start_and_have_the_stated_prior():
 def test_the_posterior_gradient_matches_finite_differences(covariance):
     frame, options = with_items()
     model = bm.MPT(frame, covariance=covariance, **examples.TWO_HT, **options)
-    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, 9))
+    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, 9).values())
     posterior = posterior._replace(
         coefficients=posterior.coefficients._replace(
             tilt=np.ones((1, len(model.design.coefficients))), tilt_offset=np.ones(1), tilt_strength=np.ones(1)
@@ -86,8 +87,8 @@ def test_the_posterior_gradient_matches_finite_differences(covariance):
     )
     point, gradient, spare = np.random.default_rng(1).normal(0, 0.7, size), np.empty(size), np.empty(size)
     log_posterior(posterior, point, False, gradient)
-    slopes = examples.slopes(lambda x: log_posterior(posterior, x, False, spare), point)
-    assert gradient == pytest.approx(slopes, abs=1e-5)
+    expected = slopes(lambda x: log_posterior(posterior, x, False, spare), point)
+    assert gradient == pytest.approx(expected, abs=1e-5)
 
 
 def test_one_binomial_has_its_beta_posterior():

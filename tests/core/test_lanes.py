@@ -9,8 +9,8 @@ from scipy.stats import norm
 
 from bayesmeta.numerics import normal, whitening
 from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.lanes import LANES, as_lanes, load, store
 from bayesmeta.numerics.links import edges_from_gaps, softplus
+from bayesmeta.numerics.simd import LANES, as_lanes, load, store
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import bayesmeta as bm
-from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.hierarchy.pymc_likelihood import LogLikelihood
+from bayesmeta.design.draws import Draws
+from bayesmeta.posterior.pymc_likelihood import LogLikelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore:Numba will use object mode")
 INTERPRETED = {"mode": "FAST_COMPILE"}

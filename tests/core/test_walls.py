@@ -1,6 +1,5 @@
 """Discrete BIM for people who use one or two levels, whose likelihood becomes a step as p_exp nears zero."""
 
-import examples
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +7,8 @@ from scipy import stats
 from scipy.special import logsumexp, ndtri
 
 import bayesmeta as bm
-from bayesmeta.hierarchy.draws import Draws
+from bayesmeta.design.draws import Draws
+from bayesmeta.families.gradients import slopes
 from bayesmeta.numerics.posterior import log_posterior
 
 
@@ -32,12 +32,12 @@ def test_walls_stand_at_the_criteria_around_the_levels_used():
 @pytest.mark.parametrize("options", [{}, {"affects": "p_exp"}, {"common": "p_exp"}, {"fixed": {"p_exp": 0.1}}])
 def test_the_gradient_matches_differences(options):
     model = bm.BIM(narrow_raters(1, within={"c": ["a", "b"]}), scale=(1, 4), within="c", **options)
-    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, 15))
+    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, 15).values())
     point, (gradient, spare) = np.random.default_rng(1).normal(size=size) / 2, np.empty((2, size))
     log_posterior(posterior, point, False, gradient)
-    slopes = examples.slopes(lambda x: log_posterior(posterior, x, False, spare), point)
+    expected = slopes(lambda x: log_posterior(posterior, x, False, spare), point)
     assert len(posterior.walls.unit) >= 5
-    assert gradient == pytest.approx(slopes, rel=1e-4, abs=1e-4)
+    assert gradient == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_the_posterior_is_that_of_weighted_draws_from_the_prior():

@@ -8,8 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import bayesmeta as bm
+from bayesmeta.catalogue import family_named
 from bayesmeta.data.files import read_table
-from bayesmeta.families import family_named
 
 RECALL, TWO_CHOICE = ["bim", "sdrm"], ["recognition-bim", "meta-d"]
 SCALES = [

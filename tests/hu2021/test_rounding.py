@@ -1,6 +1,5 @@
 """Continuous ratings that people round: the grid found, the interval's likelihood, and the bias that it removes."""
 
-import examples
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,7 @@ from scipy import integrate, stats
 from scipy.special import log_ndtr, ndtr
 
 import bayesmeta as bm
+from bayesmeta.families.gradients import slopes
 
 TRUTH = {"p_exp": 0.5, "m_conf": 0.55, "mu_m": 0.1, "rho": 0.4}
 PERCENT = {"scale": (0, 100)}
@@ -110,8 +110,8 @@ def test_the_gradient_of_mixed_grids_matches_differences():
     seen = model.data.observations
     assert set(model.observed()["step"]) == {0, 5, 10}
     for t in np.random.default_rng(1).normal(0, 1.2, (10, 4)):
-        slopes = examples.slopes(lambda x: model.family.evaluate(seen, x[None])[0] @ seen.trials, t)
-        assert model.family.evaluate(seen, t[None])[1][0] == pytest.approx(slopes, abs=1e-5 * np.abs(slopes).max())
+        expected = slopes(lambda x: model.family.evaluate(seen, x[None])[0] @ seen.trials, t)
+        assert model.family.evaluate(seen, t[None])[1][0] == pytest.approx(expected, abs=1e-5 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize(

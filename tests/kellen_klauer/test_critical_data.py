@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayesmeta as bm
+from bayesmeta.critical_test.confidence_test import ConfidenceTest
+from bayesmeta.critical_test.ranking_test import RankTest
 from bayesmeta.data.files import read_table
 from bayesmeta.evidence.ladder import Ladder
-from bayesmeta.families.critical_test import ConfidenceTest
-from bayesmeta.families.ranking_test import RankTest
 
 
 def counts(weak, strong, participant=1, **columns):

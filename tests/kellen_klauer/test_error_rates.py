@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import bayesmeta as bm
-from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.evidence.strata import Strata
-from bayesmeta.evidence.weighing import Weighing
+from bayesmeta.critical_test.strata import Strata
+from bayesmeta.critical_test.verdict import conditional_evidence
+from bayesmeta.critical_test.weighing import Weighing
 
 # Evidence with a mean of 0 and an SD of about 1.
 TRUTHS = {

@@ -6,10 +6,10 @@ import pytest
 from scipy import stats
 
 import bayesmeta as bm
-from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.evidence.forms import predicted_log_odds_ratios
-from bayesmeta.evidence.strata import Strata
-from bayesmeta.families.ranking_test import guessed_ranks
+from bayesmeta.critical_test.forms import predicted_log_odds_ratios
+from bayesmeta.critical_test.rank_chances import guessed_ranks
+from bayesmeta.critical_test.strata import Strata
+from bayesmeta.critical_test.verdict import conditional_evidence
 
 EVIDENCE = {"gaussian": stats.norm, "logistic": stats.logistic, "gumbel": stats.gumbel_l}
 

@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayesmeta as bm
-from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.evidence.strata import Strata
-from bayesmeta.evidence.weighing import Weighing
-from bayesmeta.families.critical_test import ConfidenceTest
+from bayesmeta.critical_test.confidence_test import ConfidenceTest
+from bayesmeta.critical_test.strata import Strata
+from bayesmeta.critical_test.verdict import conditional_evidence
+from bayesmeta.critical_test.weighing import Weighing
 
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(120)
 

@@ -10,7 +10,7 @@ from scipy.special import xlogy
 
 import bayesmeta as bm
 from bayesmeta.cli import main
-from bayesmeta.evidence.critical_test import conditional_evidence
+from bayesmeta.critical_test.verdict import conditional_evidence
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 """SDT and 2HT for recognition ratings, against their equations."""
 
-import examples
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,7 @@ from scipy import integrate, stats
 
 import bayesmeta as bm
 from bayesmeta.data.files import read_table
+from bayesmeta.families.gradients import slopes
 from bayesmeta.families.sdt import SignalDetection
 from bayesmeta.families.two_high_threshold import TwoThresholds
 
@@ -117,7 +117,7 @@ def test_errors_are_conditionally_independent_of_strength(points, two_alternativ
 )
 def test_two_high_threshold_has_full_rank(points, classes, two_alternative, parameters):
     family = bm.TwoHighThreshold(flat(points, classes, two_alternative), scale=(1, points)).family
-    jacobian = examples.slopes(family.probabilities, np.random.default_rng(0).normal(size=parameters))
+    jacobian = slopes(family.probabilities, np.random.default_rng(0).normal(size=parameters))
     assert len(family.elements) == np.linalg.matrix_rank(jacobian, tol=1e-7) == parameters
 
 

@@ -9,9 +9,9 @@ from scipy import optimize, stats
 from scipy.special import xlogy
 
 import bayesmeta as bm
-from bayesmeta.evidence.critical_test import conditional_evidence
-from bayesmeta.evidence.rival_studies import RivalStudies
-from bayesmeta.evidence.weighing import Weighing
+from bayesmeta.critical_test.rival_studies import RivalStudies
+from bayesmeta.critical_test.verdict import conditional_evidence
+from bayesmeta.critical_test.weighing import Weighing
 
 SCALES = {"six": (1, 6), "pairs": (1, 6), "five": (0, 4), "bare": (1, 6)}
 

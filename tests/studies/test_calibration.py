@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 import bayesmeta as bm
-from bayesmeta.hierarchy.draws import Draws
-from bayesmeta.inference.convergence import Convergence
-from bayesmeta.studies.ranks import uniform_rank, uniformity
+from bayesmeta.design.draws import Draws
+from bayesmeta.posterior.convergence import Convergence
+from bayesmeta.studies.calibration_study import uniform_rank, uniformity
 
 # Under the default eta, many data sets are so extreme that a fit takes minutes.
 NARROWER = {"eta": "halfnormal(0.3)"}

@@ -10,11 +10,11 @@ from examples import TWO_HT
 from scipy import stats
 
 import bayesmeta as bm
+from bayesmeta.catalogue import all_families
+from bayesmeta.critical_test.observers import GaussianRanker, ThresholdRanker
 from bayesmeta.evidence.constraints import parse_constraints
-from bayesmeta.families import all_families
 from bayesmeta.studies.nulls import without_effect
 from bayesmeta.studies.plans import make_plan
-from bayesmeta.studies.ranking import GaussianRanker, ThresholdRanker
 
 BLOCKS = {"block": ["b", "a"]}
 GAIN = {"Dn": {"b": 0.3, "a": 0.7}, "g": 0.5}

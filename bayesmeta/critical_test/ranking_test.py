@@ -1,0 +1,78 @@
+"""The critical test on ranking judgments (Kellen and Klauer, 2014).
+
+c2 is the probability that the old item is ranked second, given that it is not ranked first. It is
+1 - theta_12: the test has one split, between lower ranks and rank 2.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.critical_test.weak_and_strong import WeakAndStrong
+from bayesmeta.data.dataset import Dataset
+from bayesmeta.data.table import Table
+from bayesmeta.errors import InputError, joined
+from bayesmeta.families.base import Responses
+from bayesmeta.options import option
+
+_MOST_ALTERNATIVES = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankTest(WeakAndStrong):
+    name = "ranking-test"
+    title = "ranking test of SDT against 2HT"
+    citation = (
+        "Kellen, D., & Klauer, K. C. (2014). Discrete-state and continuous models of recognition memory: Testing core "
+        "properties under minimal assumptions. Journal of Experimental Psychology: Learning, Memory, and Cognition, "
+        "40, 1795-1804."
+    )
+    if_reversed = "the ranks run the other way (number them from 1, for the first choice)"
+
+    rank: str = option("rank", "column", "the column of the old item's rank, where 1 is judged most likely old")
+    alternatives: int | None = option(None, "integer", "the items ranked on a trial (default: each study's last rank)")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.alternatives is not None and not 3 <= self.alternatives <= _MOST_ALTERNATIVES:
+            raise InputError(f"alternatives must be from 3 to {_MOST_ALTERNATIVES}, not {self.alternatives}.")
+
+    @property
+    def error_names(self) -> list[str]:
+        return ["rank 3 or lower", "rank 2"]
+
+    def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {"c2_weak": 1 - values["theta_12"], "c2_strong": 1 - values["theta_12"] * values["delta_12"]}
+
+    def profile(self, weak: np.ndarray, strong: np.ndarray) -> dict[str, np.ndarray]:
+        return {"c2_weak": 1 - weak[:, 0], "c2_strong": 1 - strong[:, 0]}
+
+    def _alternatives(self, table: Table, study: str | None) -> np.ndarray:
+        """The number of items on each row's trial."""
+        rank, most = table.numbers(self.rank), self.alternatives or _MOST_ALTERNATIVES
+        problem = f"some ranks are not whole numbers from 1 up to {most}"
+        remedy = "Number the ranks from 1, for the first choice, and leave a missing one empty."
+        table.reject((rank < 1) | (rank > most) | (rank % 1 > 0), self.rank, problem, remedy)
+        studies = table.labels(study).codes if study else np.zeros(len(table))
+        return np.fmax(pd.Series(rank).groupby(studies).transform("max").to_numpy(), self.alternatives or 3)
+
+    def bind(self, table: Table, study: str | None) -> Self:
+        found = np.unique(self._alternatives(table, study))
+        return replace(self, alternatives=int(found[0])) if len(found) == 1 else self
+
+    def notes_on(self, data: Dataset) -> list[str]:
+        assert data.row_detail is not None
+        sizes = joined(np.unique(data.row_detail[data.row_unit >= 0]).astype(int), "or")
+        return [f"Each trial ranks {sizes} items."]
+
+    def read(self, table: Table, study: str | None) -> Responses:
+        rank, alternatives = table.numbers(self.rank), self._alternatives(table, study)
+        category = self.coded(table, np.select([rank > 2, rank == 2], [0, 1], -1), np.isnan(rank))
+        return Responses(category, detail=alternatives)
+
+    def write(self, category: np.ndarray, value: np.ndarray) -> dict[str, Any]:
+        strength, error = self.decoded(category)
+        return {self.strength: strength, self.rank: np.where(error < 0, 1, 3 - error)}

@@ -1,0 +1,1 @@
+"""From a spec and a table to coded data, linear predictors and priors."""

@@ -1,0 +1,1 @@
+"""The plots that serve every family, and what plots are made of."""

@@ -1,0 +1,129 @@
+"""Plots of predictive checks."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import Patch
+
+from bayesmeta.drawing.panels import RIGHT, WIDTH, Plot, identity, sheet, square_sheet, table_of
+from bayesmeta.drawing.style import (
+    BAND,
+    COLOURS,
+    DOTS,
+    INK,
+    LINE_HEIGHT,
+    REFERENCE,
+    line,
+    lines_of,
+    styled,
+    width_of,
+    wrap,
+)
+from bayesmeta.posterior.convergence import warning_of
+from bayesmeta.posterior.sampled import Sampled
+from bayesmeta.results.checks import posterior_check
+from bayesmeta.results.finding import Finding, p_value
+
+_LEVEL = re.compile(r"(?:(.*), )?(confidence|rating|error level) (\d+)")
+_STATISTICS = {"T1": "T1, means", "T2": "T2, covariances"}
+_LEFT = 0.7
+
+
+def _placed(shares: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The shares with the `group`, `tick` and `x` of each response, and what the ticks stand for."""
+    matches = [_LEVEL.fullmatch(name) for name in shares["response"]]
+    if "bin" in shares:
+        outcomes, ticks, meaning = (
+            list(shares["response"]),
+            list(shares["bin"].astype(str)),
+            "Confidence, in equal bins from low to high",
+        )
+    elif all(matches):
+        outcomes, kinds, ticks = map(list, zip(*(match.groups("") for match in matches if match), strict=True))
+        meaning = f"{kinds[0].removesuffix(' level').capitalize()} level"
+    else:
+        outcomes, ticks, meaning = [""] * len(shares), list(shares["response"]), "Response"
+    groups = ["\n".join(filter(None, pair)) for pair in zip(shares["tree"], outcomes, strict=True)]
+    table = shares.assign(group=groups, tick=ticks)
+    order = table.assign(number=pd.factorize(table["group"])[0]).sort_values("number", kind="stable")
+    return table.assign(x=order.groupby(["group", "tick"], sort=False).ngroup() + 0.8 * order["number"]), meaning
+
+
+@styled()
+def responses(source: Sampled | Finding) -> Plot:
+    """The share of each response, such as each confidence with and without recall, against its predictive band.
+
+    `source` is a fit, or the result of `fit.check()` or `model.prior_check()`.
+    """
+    check = posterior_check(source) if isinstance(source, Sampled) else source
+    table, meaning = _placed(table_of(check, "responses", "fit.check() or model.prior_check()"))
+    places, cells = table.drop_duplicates("x"), dict(list(table.groupby("cell", sort=False)))
+    columns = 2 if len(cells) > 1 and len(places) <= 18 else 1
+    slot = (WIDTH / columns - _LEFT - RIGHT) / (places["x"].max() + 1.4)
+    spans = places.groupby("group", sort=False)["x"].agg(["mean", "size"])
+    names = [
+        "\n".join(wrap(row, slot * (size + 0.6)) for row in name.splitlines()) for name, size in spans["size"].items()
+    ]
+    upright = meaning == "Response" and width_of(" ".join(places["tick"]).split()) > 0.9 * slot
+    ticks = [wrap(tick, 1.2, 1) if upright else wrap(tick, max(0.9 * slot, 0.2)) for tick in places["tick"]]
+    step = 1 if meaning == "Response" else int(np.ceil(width_of(ticks) / (0.9 * slot)))
+    below = 0.12 + (width_of(ticks) if upright else LINE_HEIGHT * lines_of(ticks))
+    grouped = LINE_HEIGHT * lines_of(names) * any(names)
+    key = {
+        "Observed": line(color=INK, marker="o", linestyle=""),
+        "Predicted": line(color=COLOURS[0]),
+        "95% predictive band": Patch(color=BAND),
+    }
+    figure, panels = sheet(
+        list(cells),
+        warning=warning_of(table),
+        columns=columns,
+        height=1.3 if len(cells) > 1 else 2,
+        left=_LEFT,
+        bottom=below + grouped + 0.3,
+        labels=("", "Share of trials"),
+        key=key,
+    )
+    for axes, own in zip(panels, cells.values(), strict=True):
+        x = own["x"].to_numpy()
+        axes.vlines(x, own["lower"], own["upper"], color=BAND, linewidth=0.75 * slot * 72)
+        axes.hlines(own["predicted"], x - 0.375, x + 0.375, color=COLOURS[0])
+        axes.plot(x, own["observed"], "o", color=INK, markersize=3.5, clip_on=False, zorder=3)
+        axes.set_xticks(places["x"][::step], ticks[::step], rotation=90 * upright)
+        axes.set(xlim=(-0.7, places["x"].max() + 0.7), ylim=(0, 1.05 * table[["observed", "upper"]].max(axis=None)))
+        axes.set_xlabel(meaning, labelpad=5 + 72 * grouped)
+        for name, middle in zip(names, spans["mean"], strict=True):
+            axes.annotate(
+                name,
+                (middle, 0),
+                (0, -72 * below),
+                ("data", "axes fraction"),
+                "offset points",
+                ha="center",
+                va="top",
+                style="italic",
+            )
+    return figure
+
+
+@styled()
+def discrepancies(source: Sampled | Finding) -> Plot:
+    """T1 and T2 of the data against those of replicated data. `source` is a fit, or the result of `fit.check()`."""
+    check = posterior_check(source) if isinstance(source, Sampled) else source
+    draws = table_of(check, "draws", "fit.check()")
+    p_values = dict(zip(check.statistics["statistic"], check.statistics["p"], strict=True))
+    key = {
+        "One posterior draw": line(**DOTS, color=COLOURS[0]),
+        "Equal misfit; p is the share above": line(**REFERENCE),
+    }
+    figure, panels = square_sheet(
+        [f"{_STATISTICS[name]}: {p_value(p)}" for name, p in p_values.items()],
+        warning=warning_of(draws),
+        labels=("Misfit of the data", "Misfit of replicated data"),
+        key=key,
+    )
+    for axes, name in zip(panels, map(str.lower, p_values), strict=True):
+        axes.plot(draws[f"{name}_observed"], draws[f"{name}_replicated"], **DOTS, color=COLOURS[0])
+        identity(axes)
+    return figure

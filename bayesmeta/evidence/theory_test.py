@@ -1,0 +1,52 @@
+"""What a family adds if it exists to decide between theories."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from bayesmeta.data.dataset import Dataset
+from bayesmeta.errors import InputError
+from bayesmeta.results.finding import Finding
+
+if TYPE_CHECKING:
+    from bayesmeta.posterior.sampled import Sampled
+
+
+class TheoryTest(ABC):
+    """Fits, reports and power analyses of such a family lead with its verdict."""
+
+    #: The verdicts that decide.
+    theories: ClassVar[tuple[str, ...]]
+    #: For a report: the captions of its tables, and the headings of their columns, by name.
+    captions: ClassVar[Mapping[str, str]]
+    headings: ClassVar[Mapping[str, str]]
+
+    @abstractmethod
+    def evidence(self, fit: "Sampled") -> Finding: ...
+
+    @abstractmethod
+    def planned(self, data: Dataset, rng: np.random.Generator) -> tuple[dict[str, Any], dict[str, bool]]:
+        """Without sampling: the `verdict` and its figures; and whether each theory wins on like data of the other."""
+
+    @property
+    @abstractmethod
+    def method(self) -> str:
+        """How the verdict is reached, for a methods section."""
+
+    def robustness(self, fit: "Sampled", options: Mapping[str, Any]) -> Finding | None:
+        """The verdict again, on data simulated from each theory; if the test offers that."""
+        return None
+
+    def pictures(self, fit: "Sampled") -> Iterator[tuple[Any, str]]:
+        """Plots for a report, each with its caption."""
+        return iter(())
+
+
+def evidence_of(fit: "Sampled") -> Finding:
+    if not isinstance(family := fit.model.family, TheoryTest):
+        raise InputError(f"The {family.title} has no test of its own. Use fit.hypothesis(...).")
+    if "evidence" not in fit.findings:
+        fit.findings["evidence"] = family.evidence(fit).qualified(fit)
+    return fit.findings["evidence"]

@@ -1,0 +1,42 @@
+"""A kernel's gradient against differences of its values. A wrong one would mislead a fit without any other sign."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesmeta.errors import InputError, listed
+from bayesmeta.families.base import Family
+from bayesmeta.numerics.kernel import Observations
+
+_STEP, _TOLERANCE = 1e-3, 1e-3
+_UNITS, _MOST_OBSERVATIONS = 5, 100
+
+
+def slopes(function: Callable[[np.ndarray], np.ndarray], point: np.ndarray) -> np.ndarray:
+    """Derivatives [coordinate, ...] by five-point differences, whose step is large enough to outweigh rounding."""
+    steps = _STEP * np.eye(point.shape[-1])
+    near, far = (np.array([function(point + k * e) - function(point - k * e) for e in steps]) for k in (1, 2))
+    return (8 * near - far) / (12 * _STEP)
+
+
+def check_gradient(family: Family, data: Observations) -> None:
+    """Try a few of these units, near the priors' centres. One that disagrees alone may lie on a kink."""
+    if not family.kernel.has_gradient:
+        return
+    rng, sizes = np.random.default_rng(0), np.diff(data.start)
+    data = data.take(rng.choice(np.flatnonzero(sizes), _UNITS))
+    kept = rng.random(len(data.trials)) * np.diff(data.start)[data.unit] < _MOST_OBSERVATIONS
+    start = np.searchsorted(data.unit[kept], np.arange(_UNITS + 1))
+    data = Observations(start, data.category[kept], data.value[kept], data.trials[kept])
+    centre = np.concatenate([parameter.centres for parameter in family.parameters])
+    t = rng.normal(centre, 0.3, (_UNITS, len(centre)))
+    with np.errstate(all="ignore"):
+        expected = slopes(lambda x: np.bincount(data.unit, family.evaluate(data, x)[0] * data.trials, _UNITS), t).T
+        found = family.evaluate(data, t)[1]
+        agrees = np.abs(found - expected) <= _TOLERANCE * (np.abs(expected).max(axis=1, keepdims=True) + 1)
+    if (wrong := (~agrees & np.isfinite(expected)).sum(axis=0) > 1).any():
+        raise InputError(
+            f"The kernel of the {family.title} gives a wrong gradient for {listed(np.array(family.elements)[wrong])}: "
+            "it differs from the slope of the kernel's own values. Correct it, or drop the argument gradient, and it "
+            "is computed numerically."
+        )

@@ -1,0 +1,142 @@
+"""The front door from a fit to its tables, findings and files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from bayesmeta.errors import InputError
+from bayesmeta.evidence.theory_test import TheoryTest, evidence_of
+from bayesmeta.paths import check_replaceable, replacing
+from bayesmeta.posterior.sampled import Sampled
+from bayesmeta.results import estimates
+from bayesmeta.results.display import describe_fit
+from bayesmeta.results.finding import Finding
+
+if TYPE_CHECKING:
+    import xarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Sampled):
+    """A model with its posterior draws. If it has not converged, every table and finding from it says so."""
+
+    def __repr__(self) -> str:
+        return describe_fit(self).text()
+
+    def _repr_html_(self) -> str:
+        return describe_fit(self).html()
+
+    def summary(self, population_mean: bool = False) -> pd.DataFrame:
+        """Group values on the natural scale, with 95% intervals.
+
+        They are the median participant's. With `population_mean`, they are the mean over participants.
+        """
+        return estimates.summary(self, population_mean)
+
+    def standard_deviations(self) -> pd.DataFrame:
+        """How much participants, and items if there are any, differ on the link scale."""
+        return estimates.standard_deviations(self)
+
+    def effects(self) -> pd.DataFrame:
+        """Coefficients on the link scale: a covariate's per unit, a level's against the mean of the earlier levels."""
+        return estimates.effects(self)
+
+    def items(self) -> pd.DataFrame:
+        """Each item's effect on the link scale."""
+        return estimates.items(self)
+
+    def participants(self, intervals: bool = False) -> pd.DataFrame:
+        """Posterior means, a row per participant and cell; with `intervals`, a row per parameter too."""
+        return estimates.participants(self, intervals)
+
+    def contrast(self, *factors: str, by: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Differences in group values between a factor's levels, or the interaction of several factors.
+
+        They are averaged over the other factors, except those in `by`. What the model fixes has no row: a shared
+        parameter's difference, for example, or an interaction that its formula leaves out.
+        """
+        return estimates.contrasts(self, factors, [by] if isinstance(by, str) else by)
+
+    def correlations(self, covariates: Any = None, accept: str | Sequence[str] = ()) -> pd.DataFrame:
+        """Correlations between traits, and between traits and participant covariates.
+
+        `covariates` is a list of the data's columns or a second table. By default they are the model's own.
+        `accept` is as for a model.
+        """
+        return estimates.correlations(self, covariates, [accept] if isinstance(accept, str) else accept)
+
+    def check(self, draws: int | None = None) -> Finding:
+        """Posterior predictive checks: T1 and T2, each participant's misfit, and the response distribution."""
+        from bayesmeta.results.checks import posterior_check
+
+        return posterior_check(self, draws)
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether the model is a test with a verdict of its own."""
+        return isinstance(self.model.family, TheoryTest)
+
+    def evidence(self) -> Finding:
+        """The verdict of a critical test, with both Bayes factors and their sensitivity to the prior."""
+        return evidence_of(self)
+
+    def robustness(self, **options: Any) -> Finding:
+        """Where a critical test's evidence falls among that of data simulated from SDT and from 2HT."""
+        if not isinstance(family := self.model.family, TheoryTest) or not (found := family.robustness(self, options)):
+            raise InputError(f"The {self.model.family.title} has no robustness analysis. The critical test has.")
+        return found.qualified(self)
+
+    def hypothesis(self, text: str, *, runs: int = 10, expected_difference: float | None = None) -> Finding:
+        """The verdict on constraints on group values, such as `p_exp[delayed] > p_exp[immediate] > 0.5`.
+
+        Each is tested against no difference. `expected_difference` is the prior mean of a difference's size on the
+        link scale; by default it is half the SD between participants. A hypothesis far in the tail takes up to `runs`
+        extra runs of the sampler, and then gets a bound.
+        """
+        from bayesmeta.evidence.hypothesis import test_hypothesis
+
+        return test_hypothesis(self, text, runs, expected_difference)
+
+    def loo(self, leave_out: Literal["trial", "participant"] = "trial", *, refit: bool = False) -> Finding:
+        """The expected log predictive density of a trial, or of a whole participant, that the fit has not seen.
+
+        With `refit`, each case that is too influential for importance sampling costs one more fit.
+        """
+        from bayesmeta.results.loo import leave_one_out
+
+        return leave_one_out(self, leave_out, refit)
+
+    def simulate(self, seed: int | None = None) -> pd.DataFrame:
+        """A new table of trials for the same participants, from one posterior draw."""
+        rng, draws = np.random.default_rng(seed), self.draws.flat()
+        draw = draws[int(rng.integers(len(draws)))]
+        return self.model.simulate_at(self.model.design.unit_values(draw.effects, draw.deviation), rng)
+
+    @property
+    def datatree(self) -> "xarray.DataTree":
+        """The draws and the data, as ArviZ takes them."""
+        from bayesmeta.results.datatree import to_datatree
+
+        return to_datatree(self)
+
+    def report(
+        self, path: str | Path, hypotheses: Sequence[str] = (), *, expected_difference: float | None = None
+    ) -> None:
+        """Write one self-contained HTML page, with the checks and these hypotheses."""
+        from bayesmeta.evidence.analysis import Analysis
+        from bayesmeta.report import render_report
+
+        check_replaceable(Path(path), b"<!DOCTYPE html>", "report")
+        analysis = Analysis.of(self, hypotheses, expected_difference=expected_difference)
+        with replacing(Path(path)) as partial:
+            partial.write_text(render_report(analysis), encoding="utf-8")
+
+    def save(self, path: str | Path) -> None:
+        """Write the whole fit as netCDF. `bayesmeta.load` reads it."""
+        from bayesmeta.results.storage import save
+
+        save(self, Path(path))

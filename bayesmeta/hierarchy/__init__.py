@@ -1,1 +1,0 @@
-"""Linear predictors, latent traits and their covariance, for every family."""

@@ -1,0 +1,110 @@
+"""Opening a saved fit of any format."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesmeta.catalogue import all_families, family_named
+from bayesmeta.data.files import read_table
+from bayesmeta.design.draws import Draws
+from bayesmeta.design.spec import Spec
+from bayesmeta.errors import InputError
+from bayesmeta.families.base import Family
+from bayesmeta.fit import Fit
+from bayesmeta.model import Model
+from bayesmeta.options import options_of
+from bayesmeta.posterior.convergence import Convergence
+from bayesmeta.results.checksum import is_intact
+from bayesmeta.results.storage import FORMAT, outside_class
+
+
+def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
+    """Its draws took continuous ratings as exact, and it stored the critical tests' default prior as if chosen."""
+    options, known = dict(record["options"]), options_of(family_named(record["family"]))
+    if "step" in known and "censored" in options:
+        options["step"] = 0
+    if "against" in known and options.get("effect_scale") == 0.4:
+        options["effect_scale"] = None
+    return record | {"options": options, "convergence": record["convergence"] | {"tails_checked": False}}
+
+
+def _check_format_1(tree: xr.DataTree, fit: Fit) -> None:
+    """It has no checksum. But no draw is exactly zero, and it holds its data and its group values twice."""
+    again, draws = fit.datatree, [*vars(fit.draws).values(), fit.statistics["energy"], fit.statistics["logp"]]
+    pairs = [
+        (own.values, again[group].to_dataset()[name].values)
+        for group in ("posterior", "observed_data")
+        for name, own in tree[group].data_vars.items()
+        if own.dtype.kind == "f"
+    ]
+    if not (all(own.all() for own in draws) and all(a.shape == b.shape and np.allclose(a, b) for a, b in pairs)):
+        raise ValueError("it is damaged")
+
+
+def _family(record: dict[str, Any]) -> type[Family]:
+    kind = all_families().get(record["family"])
+    if record.get("class") and (kind is None or outside_class(kind) != record["class"]):
+        raise ValueError(f"its family is the class {record['class']}. Define or import that first")
+    if kind and "class" in record and outside_class(kind) != record["class"]:
+        raise ValueError(f"the class {kind.__name__} has taken the name of its family, {kind.name!r}. Rename that")
+    return kind or family_named(record["family"])
+
+
+def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
+    stored, posterior = tree["table"].to_dataset(), tree["posterior"].to_dataset()
+    columns = {
+        name: pd.Categorical.from_codes(stored[f"codes_{i}"].values, stored[f"labels_{i}"].values[:-1])
+        for i, name in enumerate(record["columns"])
+    }
+    spec = Spec.from_options(_family(record), record["options"])
+    table = read_table(pd.DataFrame(columns))
+    # Format 1 listed every column of a second table, although only numbers are correlated.
+    model = Model.restore(table, spec, tuple(filter(table.holds_numbers, record["covariates"])), tuple(record["notes"]))
+    sample, shapes = posterior["coefficient"].shape[:2], Draws.shapes(model.design, model.data.n_participants)
+    arrays = {
+        name: posterior[name].values if math.prod(shape) else np.zeros(sample + shape) for name, shape in shapes.items()
+    }
+    draws, found = Draws(**arrays), {name: values.shape[2:] for name, values in arrays.items()}
+    terms = ([name.replace('"', "") for name in own] for own in (model.design.coords["term"], posterior["term"].values))
+    if found != shapes or next(terms) != next(terms):
+        raise ValueError("its draws do not match its model")
+    statistics = {
+        "logp" if name == "lp" else str(name): own.values for name, own in tree["sample_stats"].data_vars.items()
+    }
+    convergence = Convergence(**record["convergence"])
+    return Fit(model, draws, statistics, convergence, record["seed"], record["attempt"], None, record["versions"])
+
+
+def load(path: str | Path) -> Fit:
+    """Open a fit that `Fit.save` or the command line wrote."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}.")
+    damaged = InputError(f"{path} is damaged: it has changed since it was saved. Use a copy, or fit the model again.")
+    if (intact := is_intact(Path(path))) is False:
+        raise damaged
+    try:
+        with xr.open_datatree(path, engine="h5netcdf") as opened:
+            tree = opened.load()
+    except Exception:  # HDF5 has no one error for a damaged file.
+        raise InputError(
+            f"{path} is not a whole saved fit: it is cut short, damaged, or another kind of file."
+        ) from None
+    if "bayesmeta_format" not in tree.attrs:
+        raise InputError(f"{path} is a netCDF file, but not a fit saved by bayesmeta.")
+    if (found := tree.attrs["bayesmeta_format"]) > FORMAT:
+        raise InputError(f"{path} has format {found}, and this release reads up to {FORMAT}. Upgrade bayesmeta.")
+    if found != 1 and not intact:
+        raise damaged
+    try:
+        record = json.loads(tree.attrs["bayesmeta"])
+        fit = _restore(tree, _from_format_1(record) if found == 1 else record)
+        if found == 1:
+            _check_format_1(tree, fit)
+    except (KeyError, ValueError, TypeError, IndexError) as error:
+        raise InputError(f"Cannot open the fit in {path}: {str(error).rstrip('.')}.") from None
+    return fit

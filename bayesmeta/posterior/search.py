@@ -1,0 +1,138 @@
+"""The search for many maxima at once, and for the bounds and ridges on which they lie."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesmeta.families.base import Family
+from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.optimiser import Problems, maximise
+from bayesmeta.posterior.threads import in_threads
+
+_BATCH = 16
+# Log-likelihoods this close are equal, and values this far apart on the link scale differ.
+_TIE, _APART = 1e-6, 0.05
+# A value whose standard error on the link scale is larger than this may lie on a ridge.
+_VAGUE = 30.0
+_STEP = 1e-7
+
+
+def unit_totals(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
+    return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))
+
+
+def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:
+    """The centre, then points of a Latin hypercube around it."""
+    rng = np.random.default_rng(0)
+    strata = rng.permuted(np.tile(np.arange(count - 1), (len(centre), 1)), axis=1).T
+    return centre + spread * np.vstack([np.zeros(len(centre)), ndtri((strata + 0.5) / max(count - 1, 1))])
+
+
+class Search:
+    """The best x[problem, slot] so far, and the mask of those that are undetermined."""
+
+    def __init__(self, family: Family, problems: Problems) -> None:
+        self.family, self.problems, self.searched = family, problems, problems.slot >= 0
+        self.x = np.zeros((len(problems.first_unit) - 1, problems.slot.max() + 1))
+        self.flat = np.zeros(self.x.shape, bool)
+        self.problem = np.repeat(np.arange(len(self.x)), np.diff(problems.first_unit))
+        self.element = np.zeros(self.x.shape[1], int)
+        self.element[problems.slot[self.searched]] = np.nonzero(self.searched)[1]
+        facts = [
+            (*parameter.search_range, centre, parameter.prior[1])
+            for parameter in family.parameters
+            for centre in parameter.centres
+        ]
+        self.low, self.high, self.centre, self.spread = np.array(facts, float)[self.element].T.copy()
+
+    def t_at(self, x: np.ndarray) -> np.ndarray:
+        return self.by_unit(x, self.problems.held)
+
+    def by_unit(self, values: np.ndarray, otherwise: np.ndarray | bool) -> np.ndarray:
+        """values[problem, slot] as [unit, element]."""
+        padded = np.pad(values, ((0, 0), (0, 1)))
+        return np.where(self.searched, padded[self.problem[:, None], self.problems.slot], otherwise)
+
+    def by_slot(self, values: np.ndarray) -> np.ndarray:
+        """values[unit, element] summed to [problem, slot]."""
+        place = (self.problem[:, None] * self.x.shape[1] + self.problems.slot)[self.searched]
+        return np.bincount(place, values[self.searched], self.x.size).reshape(self.x.shape)
+
+    @property
+    def t(self) -> np.ndarray:
+        return self.t_at(self.x)
+
+    @property
+    def at_bound(self) -> np.ndarray:
+        return (self.x <= self.low) | (self.x >= self.high)
+
+    def climb(self, starts: int) -> tuple[np.ndarray, np.ndarray]:
+        """Keep the best of several starts. Returns its values, and a mask of where equally good ones differ."""
+        points = np.clip(_starts(self.centre, self.spread, starts), self.low, self.high)
+        points, values = np.tile(points, (len(self.x), 1, 1)), np.empty((len(self.x), starts))
+
+        def solve(first: int) -> None:
+            batch = slice(first, first + _BATCH)
+            maximise(self.problems, first, points[batch], self.low, self.high, values[batch])
+
+        in_threads(solve, range(0, len(points), _BATCH))
+        values = np.where(np.isnan(values), -np.inf, values)
+        self.x, best = points[np.arange(len(points)), values.argmax(axis=1)], values.max(axis=1)
+        tied = values >= best[:, None] - _TIE
+        return best, (tied[..., None] & (np.abs(points - self.x[:, None]) > _APART)).any(axis=1)
+
+    def probe(self, chosen: np.ndarray) -> None:
+        """Move each value of these problems alone, to a bound if that is free. If any move is, it is undetermined."""
+        units = np.flatnonzero(chosen[self.problem])
+        data, loss = self.problems.data.take(units), np.zeros(self.searched.shape)
+        reached = unit_totals(self.family, data, self.t[units])
+
+        def costless(own: np.ndarray, to: np.ndarray) -> np.ndarray:
+            t = self.t_at(np.where(own, to, self.x))
+            loss[units] = (reached - unit_totals(self.family, data, t[units]))[:, None]
+            return chosen[:, None] & own & (self.by_slot(loss) < _TIE)
+
+        for element in np.unique(self.element):
+            own = self.element == element
+            down, up = costless(own, self.low), costless(own, self.high)
+            if (down & up).any():
+                self.flat |= down & up & costless(own, self.centre)
+            if (moved := (down != up) & ~self.at_bound).any():
+                self.x = np.where(moved, np.where(down, self.low, self.high), self.x)
+                reached = unit_totals(self.family, data, self.t[units])
+
+    def vague(self) -> np.ndarray:
+        """A mask of the values within bounds that the curvature hardly confines, when they all move together."""
+
+        def gradient(shift: np.ndarray) -> np.ndarray:
+            t = self.t_at(self.x + shift)
+            return self.by_slot(self.family.evaluate(self.problems.data, t)[1])
+
+        free, identity = ~self.at_bound, np.eye(len(self.element))
+        here, curvature = gradient(np.zeros(1)), np.empty((len(self.x), *identity.shape))
+        for slot, step in enumerate(_STEP * identity):
+            curvature[:, slot] = (here - gradient(step)) / _STEP
+        values, vectors = np.linalg.eigh(np.where(free[:, None] & free[..., None], np.nan_to_num(curvature), identity))
+        return free & ((vectors**2 / np.maximum(values, 1e-9)[:, None]).sum(axis=-1) > _VAGUE**2)
+
+    def refitted(self, problem: int, slot: int, target: float, held: np.ndarray, best: float) -> np.ndarray | None:
+        """The best point with one value at a target and the `held` ones unchanged, if it is as good as `best`."""
+        point, value, held = self.x[problem].copy(), np.empty((1, 1)), held | (np.arange(len(held)) == slot)
+        point[slot] = target
+        low, high = np.where(held, point, self.low), np.where(held, point, self.high)
+        maximise(self.problems, problem, point.reshape(1, 1, -1), low, high, value)
+        return point if value[0, 0] > best - _TIE else None
+
+    def follow_ridge(self, problem: int, best: float, loose: np.ndarray) -> bool:
+        """Pick a point on a ridge, by refitting with one loose value after another held. Returns whether it did.
+
+        A value known to be undetermined is held at its prior mean, and any other at the one bound that it can reach.
+        """
+        flat, picked = self.flat[problem], False
+        held = self.at_bound[problem] & ~flat
+        for slot in [*np.flatnonzero(loose & flat), *np.flatnonzero(loose & ~flat)]:
+            targets = [self.centre[slot]] if flat[slot] else [self.low[slot], self.high[slot]]
+            ends = [end for to in targets if (end := self.refitted(problem, slot, to, held, best)) is not None]
+            flat[slot] |= len(ends) == 2
+            if len(ends) == 1:
+                self.x[problem], held[slot], picked = ends[0], True, True
+        return picked
