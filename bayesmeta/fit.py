@@ -118,7 +118,7 @@ class Fit(Sampled):
 
     @property
     def datatree(self) -> "xarray.DataTree":
-        """The draws and the data, as ArviZ takes them."""
+        """The draws and the data, as ArviZ and PyMC take them. Large groups are computed when they are read."""
         from bayesmeta.results.datatree import to_datatree
 
         return to_datatree(self)

@@ -20,6 +20,7 @@ from bayesmeta.model import Model
 from bayesmeta.options import options_of
 from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.results.checksum import is_intact
+from bayesmeta.results.datatree import stored_groups
 from bayesmeta.results.storage import FORMAT, outside_class
 
 
@@ -35,9 +36,9 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
 
 def _check_format_1(tree: xr.DataTree, fit: Fit) -> None:
     """It has no checksum. But no draw is exactly zero, and it holds its data and its group values twice."""
-    again, draws = fit.datatree, [*vars(fit.draws).values(), fit.statistics["energy"], fit.statistics["logp"]]
+    again, draws = stored_groups(fit), [*vars(fit.draws).values(), fit.statistics["energy"], fit.statistics["logp"]]
     pairs = [
-        (own.values, again[group].to_dataset()[name].values)
+        (own.values, again[group][name].values)
         for group in ("posterior", "observed_data")
         for name, own in tree[group].data_vars.items()
         if own.dtype.kind == "f"

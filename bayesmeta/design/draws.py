@@ -69,7 +69,7 @@ class Draws:
     def _map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Draws":
         return Draws(*(change(getattr(self, name)) for name in self.dims()))
 
-    def __getitem__(self, index: int | slice | np.ndarray) -> "Draws":
+    def __getitem__(self, index: int | slice | np.ndarray | None) -> "Draws":
         return self._map(lambda values: values[index])
 
     def __len__(self) -> int:

@@ -81,7 +81,8 @@ def observe(family: Family, data: Dataset, t: Any) -> None:
     """Add `responses` to the current model.
 
     It holds counts by unit and category. Where ratings are continuous it holds each trial's category and
-    rating on 0-1, sorted by unit, category, grid and rating; and its grid, if any rating is rounded.
+    rating on 0-1, sorted by unit, category, grid and rating; and its grid, if any rating is rounded. Its
+    log-likelihood has a value for each of those rows.
     """
     op, trials = LogLikelihood(family.kernel), data.trials_by_tree(family.tree_of)
     units, categories = len(trials), len(family.categories)
@@ -95,11 +96,11 @@ def observe(family: Family, data: Dataset, t: Any) -> None:
 
     def logp(value: Any, t: Any) -> Any:
         if family.is_continuous:
-            start = np.append(0, trials.sum(axis=1).cumsum())
+            unit = np.repeat(np.arange(units), trials.sum(axis=1))
             coded = with_grid(value[:, 1], value[:, 2] if "grid" in parts else 0)
-            return op(t, family.constants, start, value[:, 0], coded, np.ones(start[-1]))[0].sum()
+            return op(t[unit], family.constants, np.arange(len(unit) + 1), value[:, 0], coded, np.ones(len(unit)))[0]
         start, category = np.arange(units + 1) * categories, np.tile(np.arange(categories), units)
-        return op(t, family.constants, start, category, np.zeros(len(category)), value.ravel())[0].sum()
+        return op(t, family.constants, start, category, np.zeros(len(category)), value.ravel())[0]
 
     def random(t: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
         t = np.broadcast_to(t, (*(t.shape[:-2] if size is None else size), *t.shape[-2:]))

@@ -1,8 +1,4 @@
-"""The hierarchy as a PyMC model, around the family's compiled likelihood.
-
-The covariance is stated through the Wishart's parts, as `covariance_prior` derives them: χ² variables and the
-partial correlations of the precision. The compiled sampler integrates out the redundant scale; this does not.
-"""
+"""The hierarchy as a PyMC model, around the family's compiled likelihood. Its free variables are those of `Draws`."""
 
 from typing import Any
 
@@ -13,25 +9,23 @@ from pymc.logprob.transforms import Transform
 
 from bayesmeta.data.dataset import Dataset, cell_labels
 from bayesmeta.design.design import Design
-from bayesmeta.design.priors import Prior
 from bayesmeta.posterior.approximation import Approximation
+from bayesmeta.posterior.pymc_covariance import covariance_matrix, standard_deviations
 from bayesmeta.posterior.pymc_likelihood import observe
 
 
-class Whitening(Transform):
-    """The change of variables of `numerics.whitening`, for an MvNormal whose inputs end in (mean, covariance)."""
+class _Whitening(Transform):
+    """The change of variables of `numerics.whitening`, for a variable whose inputs end in (covariance, r)."""
 
     name = "whitened"
     ndim_supp = 1
 
-    def __init__(self, precision: np.ndarray, linear: np.ndarray) -> None:
-        self.precision, self.linear = precision, linear
+    def __init__(self, precision: np.ndarray) -> None:
+        self.precision = precision
 
     def _parts(self, inputs: tuple[Any, ...]) -> tuple[Any, Any]:
-        mean, population = inputs[-2], pt.linalg.inv(inputs[-1])
-        root = pt.linalg.cholesky(population + self.precision)
-        right = self.linear + (population * mean[..., None, :]).sum(axis=-1)
-        return root, pt.linalg.solve_triangular(root, right, lower=True, b_ndim=1)
+        root = pt.linalg.cholesky(pt.linalg.inv(inputs[-2]) + self.precision)
+        return root, pt.linalg.solve_triangular(root, inputs[-1], lower=True, b_ndim=1)
 
     def forward(self, value: Any, *inputs: Any) -> Any:
         root, centre = self._parts(inputs)
@@ -45,47 +39,57 @@ class Whitening(Transform):
         return -pt.log(pt.diagonal(self._parts(inputs)[0], axis1=-2, axis2=-1)).sum(axis=-1)
 
 
-def _sizes(name: str, priors: list[Prior], dim: str) -> Any:
-    """Positive variables, each the size of a draw from its prior."""
-    kinds, parts = np.array([prior.kind for prior in priors]), pt.zeros(len(priors))
-    for kind in dict.fromkeys(kinds):
-        first, second = np.array([(prior.first, prior.second) for prior in priors])[kinds == kind].T
-        label, shape = (name, {"dims": dim}) if (kinds == kind).all() else (f"{name}_{kind}", {})
-        if kind == "normal":
-            drawn = pt.abs(pm.Normal(label, first, second, initval=np.abs(first) + second / 2, **shape))
-        else:
-            drawn = (
-                pm.Uniform(label, first, second, **shape)
-                if kind == "uniform"
-                else pm.Exponential(label, second, **shape)
-            )
-        parts = parts[np.flatnonzero(kinds == kind)].set(drawn)
-    return parts
+class _InSds(Transform):
+    """A normal variable in units of its SD, which is its last input."""
+
+    name = "standardised"
+    ndim_supp = 0
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value / inputs[-1]
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return value * inputs[-1]
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.log(inputs[-1]) + pt.zeros_like(value)
 
 
-def _covariance(design: Design, order: np.ndarray) -> Any:
-    prior, size = design.covariance, len(order)
-    block_size, (rows, columns) = prior.together.sum(axis=1), prior.pairs
-    inner, place = pt.eye(size), np.argsort(order)
-    if len(rows):
-        later, earlier = np.maximum(place[rows], place[columns]), np.minimum(place[rows], place[columns])
-        shape = (prior.shape or 1) + np.triu(prior.together[np.ix_(order, order)]).sum(axis=1)[earlier] / 2 - 1
-        partial = pt.zeros((size, size))[later, earlier].set(2 * pm.Beta("partial", shape, shape, dims="pair") - 1)
-        rest = pt.exp(0.5 * pt.log1p(-(partial**2)) @ np.triu(np.ones((size, size)), 1))
-        factor = (partial + pt.eye(size)) * rest
-        inner = (factor @ factor.T)[place][:, place]
-    scale = _sizes("eta", list(prior.spread), "trait")
-    if prior.shape is None:
-        inner, scale = pt.linalg.inv(inner), scale / pt.sqrt(pm.ChiSquared("chi_squared", block_size + 1, dims="trait"))
-    own = pt.sqrt(pt.diagonal(inner))
-    pm.Deterministic("sd", scale * own, dims="trait")
-    if len(rows):
-        pm.Deterministic("correlation", (inner / pt.outer(own, own))[rows, columns], dims="pair")
-    return inner * pt.outer(scale, scale)
+def _item_effects(design: Design) -> Any:
+    priors = [group.prior for group in design.item_groups]
+
+    def draw(rng: np.random.Generator, draws: int) -> np.ndarray:
+        return np.abs([prior.sample(rng, (draws,)) for prior in priors]).T
+
+    sd = standard_deviations("item_sd", "item_group", np.ones(len(priors)), design.item_table, draw)
+    return pm.Normal("item_effect", 0, sd[design.item_group], dims="item", default_transform=_InSds())
+
+
+def _deviations(design: Design, approximation: Approximation, mean: Any) -> Any:
+    """Normal around zero. The second parameter only tells the sampler where each participant's data pull."""
+
+    def logp(value: Any, covariance: Any, pull: Any) -> Any:
+        return pm.logp(pm.MvNormal.dist(pt.zeros(len(design.traits)), covariance), value)
+
+    def random(covariance: np.ndarray, pull: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
+        shape = pull.shape if size is None else (*size, pull.shape[-1])
+        return (np.linalg.cholesky(covariance) @ rng.normal(size=(*shape, 1)))[..., 0]
+
+    return pm.CustomDist(
+        "deviation",
+        covariance_matrix(design.covariance, approximation.posterior.covariance.order[::-1]),
+        approximation.linear - (approximation.precision * mean[:, None, :]).sum(axis=-1),
+        logp=logp,
+        random=random,
+        support_point=lambda rv, size, covariance, pull: pt.zeros_like(pull),
+        signature="(k,k),(k)->(k)",
+        default_transform=_Whitening(approximation.precision),
+        dims=("participant", "trait"),
+    )
 
 
 def build_pymc_model(design: Design, data: Dataset, approximation: Approximation) -> pm.Model:
-    """`coefficient`, `sd` and `correlation` are as in a fit. `traits` and `t` are on the link scale."""
+    """`traits`, `t` and `group_t` follow from the free variables, and are on the link scale."""
     family, patterns = design.spec.family, design.patterns
     coords: dict[str, Any] = design.coords | {
         "participant": data.names,
@@ -98,20 +102,14 @@ def build_pymc_model(design: Design, data: Dataset, approximation: Approximation
         known = len(design.coefficients)
         fixed = patterns.offset + (patterns.matrix[:, :known].toarray() @ coefficient).reshape(patterns.offset.shape)
         if design.item_groups:
-            sd = _sizes("item_scale", [group.prior for group in design.item_groups], "item_group")
-            sd = pm.Deterministic("item_sd", sd, dims="item_group")
-            effect = pm.Deterministic(
-                "item_effect", pm.Normal("item_z", dims="item") * sd[design.item_group], dims="item"
-            )
             row, item = patterns.matrix[:, known:].nonzero()
-            fixed = fixed.ravel()[row].inc(effect[item]).reshape(patterns.offset.shape)
+            fixed = fixed.ravel()[row].inc(_item_effects(design)[item]).reshape(patterns.offset.shape)
         t = fixed[design.pattern]
         if design.traits:
             shape = (data.n_participants, len(design.traits))
             mean = (design.trait_rows.toarray() @ coefficient).reshape(shape)
-            covariance = _covariance(design, approximation.posterior.covariance.order)
-            whitening = Whitening(approximation.precision, approximation.linear)
-            traits = pm.MvNormal("traits", mean, covariance, dims=("participant", "trait"), default_transform=whitening)
+            traits = mean + _deviations(design, approximation, mean)
+            traits = pm.Deterministic("traits", traits, dims=("participant", "trait"))
             trait = patterns.trait[design.pattern]
             t = t + (traits - mean)[data.person[:, None], np.maximum(trait, 0)] * (trait >= 0)
         t = pm.Deterministic("t", t, dims=("unit", "parameter"))

@@ -12,7 +12,7 @@ from bayesmeta.families.base import Family
 from bayesmeta.paths import check_replaceable, replacing
 from bayesmeta.posterior.sampled import Sampled
 from bayesmeta.results.checksum import seal
-from bayesmeta.results.datatree import to_datatree
+from bayesmeta.results.datatree import stored_groups
 
 FORMAT = 2
 
@@ -23,7 +23,7 @@ def outside_class(kind: type[Family]) -> str | None:
 
 
 def save(fit: Sampled, path: Path) -> None:
-    model, tree = fit.model, to_datatree(fit)
+    model, tree = fit.model, xr.DataTree.from_dict(stored_groups(fit))
     if not model.data.has_table:
         raise InputError("This fit is of a replicate that has no table. Fit a simulated table to save one.")
     frame, stored = model.table.to_frame(model.columns), {}
