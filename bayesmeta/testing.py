@@ -16,11 +16,13 @@ from bayesmeta.families.gradients import slopes
 from bayesmeta.loading import load
 from bayesmeta.model import Model
 from bayesmeta.numerics.kernel import Observations, gather
-from bayesmeta.simulation import family_of, simulate
+from bayesmeta.options import options_of
+from bayesmeta.simulation import family_of, family_type, simulate
 
 __all__ = ["check_family"]
 
 _BINS, _TRIALS = 5, 40_000
+_CONDITIONS = {"condition": ["a", "b"]}
 
 
 def _require(holds: Any, family: Family, problem: str) -> None:
@@ -96,7 +98,8 @@ def _check_columns(family: Family) -> None:
 def _check_saving(family: Family, options: Mapping[str, Any]) -> None:
     t = _points(family, 1, 0.3)[0]
     values = {parameter.name: parameter.value(t[span]) for parameter, span in family.spans()}
-    trials = simulate(type(family), values, participants=3, trials=100, sd=0.2, seed=1, **options)
+    settings = {name: getattr(family, name) for name in options_of(family)}
+    trials = simulate(type(family), values, participants=3, trials=100, sd=0.2, within=_CONDITIONS, seed=1, **settings)
     fit = Model(trials, family=type(family), accept=GUARDS, **options).fit(1, draws=20, max_draws=20, attempts=1)
     with tempfile.TemporaryDirectory() as folder:
         fit.save(Path(folder, "fit.nc"))
@@ -106,13 +109,15 @@ def _check_saving(family: Family, options: Mapping[str, Any]) -> None:
 
 
 def check_family(family: Any, **options: Any) -> None:
-    """Check a family, given as its class or name, under these options of its own.
+    """Check a family, given as its class or name, under these options.
 
     Each tree sums to one; the gradient is that of the values; both stay finite in the tails; the simulator follows
     the kernel; `read` undoes `write`; and a fit survives saving. Whether the kernel is the model that you meant is
     for a test of your own, against an independent likelihood.
+
+    The fitted trials have two levels of `condition`, for a family that needs `within="condition"`.
     """
-    built = family_of(family, options)
+    built = family_of(family, {name: options[name] for name in options_of(family_type(family)) if name in options})
     for check in (_check_sums, _check_gradients, _check_tails, _check_simulator, _check_columns):
         check(built)
     _check_saving(built, options)

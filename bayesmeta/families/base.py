@@ -1,5 +1,6 @@
 """The contract between a model of one participant's responses and the rest of the package."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -68,8 +69,8 @@ class Family(ABC):
 
     def __init_subclass__(cls) -> None:
         """A saved fit names its family, so no subclass may go by its parent's name."""
-        inherited = {getattr(parent, "name", None) for parent in cls.__mro__[1:]} - {None}
-        if getattr(cls, "name", None) in inherited:
+        parents = (parent for parent in cls.__mro__[1:] if not inspect.isabstract(parent))
+        if any(parent.name == cls.name for parent in parents if hasattr(parent, "name")):
             cls.name = f"{cls.name}-{cls.__name__}"
 
     def __post_init__(self) -> None:

@@ -76,8 +76,8 @@ def _correlation(prior: Covariance, order: np.ndarray) -> Any:
         return -((sizes + 1) * (log_pivots + pt.log(pt.diagonal(pt.linalg.inv(matrix))) / 2)).sum() - log_volume
 
     def random(centre: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
-        batch = _batch(centre, size)
-        return prior.sample(rng, int(np.prod(batch)))[1][:, *prior.pairs].reshape(*batch, -1)
+        batch, (rows, columns) = _batch(centre, size), prior.pairs
+        return prior.sample(rng, int(np.prod(batch)))[1][:, rows, columns].reshape(*batch, -1)
 
     functions = {"logp": logp, "random": random, "support_point": lambda rv, size, centre: centre}
     return pm.CustomDist(

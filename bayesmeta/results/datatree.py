@@ -41,7 +41,9 @@ def _deferred(compute: Callable[[], Arrays], layout: Layout, whole: str = "") ->
     """
     once = cache(compute)
     return {
-        name: xr.Variable(dims, indexing.LazilyIndexedArray(_Deferred(once, name, shape, int if name == whole else float)))
+        name: xr.Variable(
+            dims, indexing.LazilyIndexedArray(_Deferred(once, name, shape, int if name == whole else float))
+        )
         for name, (dims, shape) in layout.items()
     }
 
@@ -75,7 +77,9 @@ def stored_groups(fit: "Sampled") -> dict[str, xr.Dataset]:
     }
     statistics = {"lp" if name == "logp" else name: (SAMPLE, array) for name, array in fit.statistics.items()}
     return {
-        "posterior": _labelled(fit.model, _of_draws(fit.model, fit.draws)).assign_attrs(diagnostics=str(fit.convergence)),
+        "posterior": _labelled(fit.model, _of_draws(fit.model, fit.draws)).assign_attrs(
+            diagnostics=str(fit.convergence)
+        ),
         "sample_stats": _labelled(fit.model, statistics),
         "observed_data": xr.Dataset(observed),
     }
@@ -89,7 +93,8 @@ def _prior(fit: "Sampled", posterior: xr.Dataset) -> xr.Dataset:
         return {name: array for name, (_, array) in _of_draws(model, draws[None]).items()}
 
     layout: Layout = {
-        str(name): (tuple(map(str, array.dims)), (1, _PRIOR_DRAWS, *array.shape[2:])) for name, array in posterior.items()
+        str(name): (tuple(map(str, array.dims)), (1, _PRIOR_DRAWS, *array.shape[2:]))
+        for name, array in posterior.items()
     }
     return _labelled(model, _deferred(prior, layout))
 
@@ -149,4 +154,6 @@ def to_datatree(fit: "Sampled") -> xr.DataTree:
     groups, by_trial = stored_groups(fit), _by_trial(fit)
     groups |= {"constant_data": groups["observed_data"], "observed_data": xr.Dataset(by_trial.pop("observed_data"))}
     groups |= {name: _labelled(fit.model, variables) for name, variables in by_trial.items()}
-    return xr.DataTree.from_dict(groups | {"prior": _prior(fit, groups["posterior"]), "participants": _participants(fit)})
+    return xr.DataTree.from_dict(
+        groups | {"prior": _prior(fit, groups["posterior"]), "participants": _participants(fit)}
+    )

@@ -14,7 +14,8 @@ families = pytest.mark.parametrize("case", examples.FAMILIES)
 @variants
 def test_the_contract(case):
     name, options = examples.VARIANTS[case]
-    bm.testing.check_family(name, **options)
+    design = {"within": "condition", "shared": ["c_m", "rho"]} if "noise" in options else {}
+    bm.testing.check_family(name, **options, **design)
 
 
 @variants

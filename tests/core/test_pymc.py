@@ -63,7 +63,9 @@ def test_every_family_s_likelihood_is_its_kernel(case):
     )(t)
     assert any(isinstance(node.op, LogLikelihood) for node in pytensor.graph.traversal.applys_between([], [logp]))
     assert value == pytest.approx(model.log_likelihood(**examples.values(family, t)).sum())
-    assert gradient == pytest.approx(family.evaluate(model.data.observations, t[None])[1][0])
+    seen = model.data.observations
+    singly = seen._replace(start=np.arange(len(seen.trials) + 1))
+    assert gradient == pytest.approx(family.evaluate(singly, np.tile(t, (len(seen.trials), 1)))[1].sum(axis=0))
 
 
 def assert_one_density(model):
@@ -156,7 +158,7 @@ def test_a_model_can_be_copied_observed_and_intervened_on(fit):
     done = pm.do(stated, {"sd": np.array([0.01, 2]), "correlation": np.array([0.9]), "coefficient": np.array([1.0, 0])})
     t = pm.draw(done["t"], 300, random_seed=1).reshape(-1, 2)
     assert [t[:, 0].mean(), *t.std(axis=0), np.corrcoef(t.T)[0, 1]] == pytest.approx([1, 0.01, 2, 0.9], rel=0.05)
-    assert (pm.draw(pm.do(stated, {"traits": np.ones((10, 2))})["t"], **INTERPRETED) == pytest.approx(1))
+    assert pm.draw(pm.do(stated, {"traits": np.ones((10, 2))})["t"], **INTERPRETED) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("case", ["mpt", "bim-continuous"])
@@ -170,7 +172,9 @@ def test_arviz_takes_a_fit(case):
     assert az.plot_prior_posterior(tree, var_names=["sd"], backend="none").viz
     assert tree["prior"]["coefficient"].std() == pytest.approx(1, abs=0.05)
     means = tree["participants"].to_dataset().mean(("chain", "draw")).to_dataframe()
-    np.testing.assert_allclose(means[fit.model.family.elements], fit.participants()[fit.model.family.elements], atol=0.01)
+    np.testing.assert_allclose(
+        means[fit.model.family.elements], fit.participants()[fit.model.family.elements], atol=0.01
+    )
 
 
 def test_the_large_groups_cost_nothing_until_they_are_read():

@@ -19,8 +19,8 @@ SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
 def functions(x, out):
     for i in range(0, len(x), LANES):
         own = load(x, i)
-        store(out[0, : len(x)], i, normal.exp(own))
-        store(out[1, : len(x)], i, normal.log(normal.exp(own)))
+        store(out[0, : len(x)], i, normal.fast_exp(own))
+        store(out[1, : len(x)], i, normal.fast_log(normal.fast_exp(own)))
         store(out[2, : len(x)], i, normal.cdf_pdf(own / 20)[0])
         store(out[3, : len(x)], i, softplus(own)[0])
         store(out[4, : len(x)], i, softplus(own)[1])
