@@ -37,7 +37,7 @@ def family_named(name: str) -> type[Family]:
 
     known = all_families()
     name = name if name in known else {plain(other): other for other in known}.get(plain(name), name)
-    check_names([name], known, "model", "bayesmeta")
+    check_names([name], known, "model", "model")
     return known[name]
 
 

@@ -119,7 +119,8 @@ class Grids:
         if not grid.any():
             return ["No participant's ratings show rounding, so they are taken as exact."] * (self.declared is None)
         used, people = np.unique(by_person, return_counts=True)
-        kinds = [f"{n} to {self.stated[k]:g}" if k else f"{n} not at all" for k, n in zip(used, people, strict=True)]
+        hows = (f"in steps of {self.stated[k]:g}" if k else "not at all" for k in used)
+        kinds = [f"{n} {how}" for n, how in zip(people, hows, strict=True)]
         found = f"Of {len(by_person)} participants, these rounded their ratings: {', '.join(kinds[::-1])}."
         lead = found if self.declared is None else f"Ratings are rounded to {self.stated[-1]:g}."
         strays = trials[(grid < by_person[person]) & ~_is_end(rating_of(value))].sum()

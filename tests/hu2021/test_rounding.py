@@ -152,7 +152,7 @@ def test_the_grid_does_not_depend_on_units_direction_or_a_stray(step, unit, reve
 def test_what_was_found_is_printed_and_step_0_takes_ratings_as_exact():
     frame = rounded(20, share=0.5, people=6)
     found, exact = bm.BIM(frame, **PERCENT), bm.BIM(frame, step=0, **PERCENT)
-    assert "3 to 20, 3 not at all" in " ".join(repr(found).split()) and "rounded" not in repr(exact)
+    assert "3 in steps of 20, 3 not at all" in " ".join(repr(found).split()) and "rounded" not in repr(exact)
     unrounded = (frame["participant"] > 3).to_numpy()
     assert found.log_likelihood(**TRUTH)[unrounded] == pytest.approx(exact.log_likelihood(**TRUTH)[unrounded])
     assert not any(steps(exact)) and not any(steps(bm.BIM(frame, censored=False, **PERCENT)))
