@@ -1,6 +1,7 @@
 """The report: its words against the truth behind simulated data, and the page in a browser."""
 
 import base64
+import itertools
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import examples
+import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
@@ -19,6 +21,7 @@ from bayesmeta.critical_test.verdict import conditional_evidence
 from bayesmeta.evidence.analysis import Analysis
 from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.report import render_report
+from bayesmeta.report.methods import methods
 from bayesmeta.results.estimates import all_contrasts
 
 SCRIPT = "<script>document.title='ran'</script>"
@@ -163,3 +166,12 @@ def test_in_a_browser(path, tmp_path):
     assert all(label in found["text"] for label in LABELS)
     assert len(found["drawn"]) == 7 and all(found["drawn"])
     assert found["tooWide"] == 0
+
+
+def test_the_methods_credit_their_sources_and_give_the_prior_of_an_sd_as_folded():
+    frame = examples.trials("ranking-test", 4).assign(item=lambda rows: np.arange(len(rows)) % 3)
+    model = examples.model("ranking-test", frame, formulas={"theta_12": "(1 | item)"})
+    fit = model.fit(1, draws=20, max_draws=20, attempts=1)
+    text = " ".join(itertools.chain(*methods(Analysis.of(fit, posterior_only=True))))
+    assert all(words in text for words in ("Klauer, K. C. (2014)", "Seyboldt", "item effects, halfnormal(1)"))
+    assert "Snodgrass" in examples.family("2ht").citation

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +45,9 @@ class WeakAndStrong(Errors, TheoryTest):
     theories = ("sdt", "2ht")
     captions = _CAPTIONS
     headings = _HEADINGS
+    # It simulates errors alone, which leaves nothing to screen on.
+    own_data_options = MappingProxyType({"screen": False})
+    own_data_note = "Participants are those who pass the screening, and trials count {}."
 
     def describe(self, data: Dataset) -> dict[str, pd.DataFrame]:
         from bayesmeta.critical_test.error_profiles import describe_errors

@@ -22,6 +22,10 @@ class TheoryTest(ABC):
     #: For a report: the captions of its tables, and the headings of their columns, by name.
     captions: ClassVar[Mapping[str, str]]
     headings: ClassVar[Mapping[str, str]]
+    #: For a study in which the test generates its own data: the options that it then needs, and a sentence on
+    #: what its sizes count, with a place for the kinds of trial.
+    own_data_options: ClassVar[Mapping[str, Any]] = {}
+    own_data_note: ClassVar[str] = ""
 
     @abstractmethod
     def evidence(self, fit: "Sampled") -> Finding: ...

@@ -19,7 +19,7 @@ from bayesmeta.numerics.steep_likelihood import NO_WALLS, Walls
 _ROUNDS = 24
 _PROBE = 2.3
 # Quadratics overstate a one-sided likelihood, and so understate the SD of a weakly measured trait. Some slack in
-# the variance and partial trust in them nearly double the critical test's effective draws, and cost others nothing.
+# the variance and partial trust in them nearly double such a model's effective draws, and cost others nothing.
 _SLACK, _TRUST = 0.06, 0.65
 _SHORTENINGS, _STEEPEST_FALL = 6, 2
 _LONGEST_STEP, _FURTHEST, _MOST_PRECISION = 0.6, 6, 1e9

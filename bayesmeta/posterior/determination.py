@@ -13,7 +13,7 @@ from bayesmeta.families.base import Family
 from bayesmeta.posterior.search import Search
 from bayesmeta.posterior.threads import in_threads
 
-# Natural values closer than this are the same. A parameter with stated bounds, such as BIM's p_exp, often nears one
+# Natural values closer than this are the same. A parameter with stated bounds often nears one
 # as an asymptote that is flat to the last digit, and is then known well enough to be reported on it.
 _SAME, _SAME_IF_BOUNDED = 0.02, 0.1
 # Moves, in those tolerances. One that costs nothing is followed by the next, to see what else the ridge changes.

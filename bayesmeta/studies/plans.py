@@ -11,6 +11,7 @@ from bayesmeta.catalogue import GENERATORS, all_families, analysed_by
 from bayesmeta.data.doubts import GUARDS
 from bayesmeta.design.spec import Spec
 from bayesmeta.errors import InputError, listed
+from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.families.base import Family
 from bayesmeta.fit import Fit
 from bayesmeta.model import Model
@@ -103,10 +104,9 @@ def make_plan(model: Any, options: Mapping[str, Any], analysis: Any = None) -> P
     check_names(only, model_options(analysing), "option", "analysis")
 
     def spec_for(family: Family, inherited: Mapping[str, Any]) -> Spec:
-        # A family that screens participants simulates their errors alone, which leaves nothing to screen on.
-        unscreened = {"screen": False} if "screen" in options_of(family) else {}
+        needed = dict(family.own_data_options) if isinstance(family, TheoryTest) else {}
         own = {name: getattr(family, name) for name in options_of(family)}
-        given = own | dict(inherited) | options | only | unscreened | _AS_SIMULATED
+        given = own | dict(inherited) | options | only | needed | _AS_SIMULATED
         known = options_of(analysing) | options_of(Spec)
         return Spec.from_options(analysing, {name: value for name, value in given.items() if name in known})
 

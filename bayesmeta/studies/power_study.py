@@ -13,7 +13,7 @@ from bayesmeta.evidence.constraints import check_expected_difference, parse_cons
 from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.families.base import Family
 from bayesmeta.model import Model
-from bayesmeta.options import check_count, options_of
+from bayesmeta.options import check_count
 from bayesmeta.results.finding import Finding
 from bayesmeta.simulation import Trials
 from bayesmeta.studies.nulls import false_claim, without_effect
@@ -179,9 +179,9 @@ def power(
         unresolved := ((outcomes["verdict"] == "inconclusive") & outcomes["verdict_bound"].notna()).sum()
     ):
         sentence += f" {unresolved} inconclusive verdicts rest on a bound, and may be decided with a larger runs."
-    if "screen" in options_of(plan.source.family):
+    if isinstance(plan.source.family, TheoryTest):
         counted = "only errors" if isinstance(plan.source, Stated) else "every kind of trial in the pilot's data"
-        sentence += f" Participants are those who pass the screening, and trials count {counted}."
+        sentence += f" {plan.source.family.own_data_note.format(counted)}"
     title = "Power" if hypothesis is None else f"Power for {hypothesis}"
     tables = {"summary": summary, **results.tables}
     return results.finding(title, verdict, sentence, tables, COUNTED_APART, false_positive_rate=false_positive_rate)
