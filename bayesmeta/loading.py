@@ -71,8 +71,10 @@ def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
         name: posterior[name].values if math.prod(shape) else np.zeros(sample + shape) for name, shape in shapes.items()
     }
     draws, found = Draws(**arrays), {name: values.shape[2:] for name, values in arrays.items()}
-    terms = ([name.replace('"', "") for name in own] for own in (model.design.coords["term"], posterior["term"].values))
-    if found != shapes or next(terms) != next(terms):
+    built, saved = (
+        [name.replace('"', "") for name in names] for names in (model.design.coords["term"], posterior["term"].values)
+    )
+    if found != shapes or built != saved:
         raise ValueError("its draws do not match its model")
     statistics = {
         "logp" if name == "lp" else str(name): own.values for name, own in tree["sample_stats"].data_vars.items()

@@ -12,7 +12,7 @@ from scipy import stats
 from bayesmeta.data.doubts import GUARDS
 from bayesmeta.data.files import read_table
 from bayesmeta.families.base import Family, from_counts
-from bayesmeta.families.gradients import slopes
+from bayesmeta.families.gradients import near_centres, slopes
 from bayesmeta.loading import load
 from bayesmeta.model import Model
 from bayesmeta.numerics.kernel import Observations, gather
@@ -31,9 +31,7 @@ def _require(holds: Any, family: Family, problem: str) -> None:
 
 
 def _points(family: Family, count: int, spread: float) -> np.ndarray:
-    """t[point, element] around the priors' centres."""
-    centre = np.concatenate([parameter.centres for parameter in family.parameters])
-    return np.random.default_rng(3).normal(centre, spread, (count, len(centre)))
+    return near_centres(family, count, spread, np.random.default_rng(3))
 
 
 def _every_response(family: Family, ratings: Sequence[float] | np.ndarray) -> Observations:

@@ -90,11 +90,10 @@ class OutputFolder:
         """The files that an earlier run wrote, that are as it left them, and that this run does not read."""
         try:
             record = json.loads((self.path / _RECORD).read_text(encoding="utf-8"))
-            sums, paths = (
-                record.get("sha256", {}),
-                [self.path / Path(name).name for name in (*record["files"], _RECORD)],
-            )
-            paths *= "bayesmeta" in record["versions"]
+            if "bayesmeta" not in record["versions"]:
+                return []
+            sums = record.get("sha256", {})
+            paths = [self.path / Path(name).name for name in (*record["files"], _RECORD)]
             unread = [path for path in paths if path.is_file() and path.resolve() not in self._inputs]
             return [path.name for path in unread if path.name not in sums or sums[path.name] == _digest(path)]
         except (OSError, ValueError, KeyError, TypeError, AttributeError):

@@ -150,14 +150,18 @@ class Errors(Family):
         """errors[row, weak or strong, level]."""
         return tally[:, : len(self.categories)].reshape(len(tally), 2, len(self.error_names))
 
+    def _errors_and_hits(self, tally: np.ndarray) -> np.ndarray:
+        """counts[row, weak or strong, error or hit]."""
+        size = len(self.categories)
+        return np.stack([self.errors(tally).sum(axis=-1), tally[:, size : size + 2]], axis=-1)
+
     def strength_effect(self, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The strong hit rate less the weak, and whether that is significantly above zero."""
-        hits = tally[:, len(self.categories) : len(self.categories) + 2]
-        table = np.stack([hits, self.errors(tally).sum(axis=-1)], axis=-1)
+        table = self._errors_and_hits(tally)
         with np.errstate(all="ignore"):
             expected = table.sum(1, keepdims=True) * table.sum(2, keepdims=True) / table.sum((1, 2), keepdims=True)
             g2 = 2 * (xlogy(table, table) - xlogy(table, expected)).sum(axis=(1, 2))
-            gain = np.diff(hits / table.sum(axis=2))[:, 0]
+            gain = np.diff(table[..., 1] / table.sum(axis=2))[:, 0]
         return gain, (gain > 0) & (g2 > _CRITICAL_G2)
 
     def exclusions(self, tally: np.ndarray) -> dict[str, np.ndarray]:
@@ -168,13 +172,8 @@ class Errors(Family):
             "no error on a strong item": self.errors(tally)[:, 1].sum(axis=1) == 0,
         }
 
-    def _hits_and_errors(self, data: Dataset) -> np.ndarray:
-        """counts[fitted participant, weak or strong, error or hit]."""
-        tally, size = data.tally[data.fitted], len(self.categories)
-        return np.stack([self.errors(tally).sum(axis=-1), tally[:, size : size + 2]], axis=-1)
-
     def participant_measures(self, table: Table, data: Dataset) -> dict[str, np.ndarray]:
-        counts = self._hits_and_errors(data).sum(axis=1)
+        counts = self._errors_and_hits(data.tally[data.fitted]).sum(axis=1)
         with np.errstate(invalid="ignore"):
             accuracy = counts[:, 1] / counts.sum(axis=1)
         return {
@@ -184,7 +183,7 @@ class Errors(Family):
         }
 
     def doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
-        counts = self._hits_and_errors(data)
+        counts = self._errors_and_hits(data.tally[data.fitted])
         person, strong, hit = np.indices(counts.shape).reshape(3, -1)
         if Association.by_person(person, strong, hit, counts.ravel(), len(counts)).is_negative:
             yield Doubt(

@@ -109,7 +109,7 @@ class RatedErrors(WeakAndStrong, RecognitionRatings):
 
     def doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         # A table of errors alone has one half of the scale, as it should.
-        if self._hits_and_errors(data)[..., 1].any():
+        if self._errors_and_hits(data.tally[data.fitted])[..., 1].any():
             studies = table.labels(data.roles.study).codes if data.roles.study else np.zeros(len(table))
             for rows, scale in self._parts(table, data.roles.study):
                 for study in np.unique(studies[rows]):

@@ -18,7 +18,7 @@ from functools import cache
 
 import numpy as np
 
-from bayesmeta.design.priors import Prior
+from bayesmeta.design.priors import Prior, sample_sizes
 from bayesmeta.errors import InputError
 from bayesmeta.numerics.covariance import TABLE_SIZE, TABLE_START, TABLE_STEP, CovariancePrior
 
@@ -76,14 +76,19 @@ class Covariance:
         """Rows and columns, below the diagonal, of the free correlations."""
         return np.nonzero(np.tril(self.together, -1))
 
+    def in_order(self, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pair's later and earlier place in this order, and the traits of its block from the earlier on."""
+        ends = np.argsort(order)[np.array(self.pairs)]
+        later, earlier = np.maximum(*ends), np.minimum(*ends)
+        return later, earlier, np.triu(self.together[np.ix_(order, order)]).sum(axis=1)[earlier]
+
     def compiled(self, order: np.ndarray) -> CovariancePrior:
         """The prior in coordinates that take the traits in this order."""
-        (rows, columns), place = self.pairs, np.argsort(order)
-        later, earlier = np.maximum(place[rows], place[columns]), np.minimum(place[rows], place[columns])
+        later, earlier, remaining = self.in_order(order)
         pair = np.full(self.together.shape, -1)
-        pair[later, earlier] = np.arange(len(rows))
-        together, spread = self.together[np.ix_(order, order)], [self.spread[k] for k in order]
-        size, uniform = together.sum(axis=1), np.triu(together).sum(axis=1)[earlier].astype(float)
+        pair[later, earlier] = np.arange(len(later))
+        spread = [self.spread[k] for k in order]
+        size, uniform = self.together.sum(axis=1)[order], remaining.astype(float)
         if self.shape is None:
             tables = [_conditional_table(prior, int(k) + 1) for prior, k in zip(spread, size, strict=True)]
             table = np.reshape(tables, (-1, TABLE_SIZE, 2))
@@ -103,5 +108,5 @@ class Covariance:
             drawn = np.reshape(wishart.rvs(freedom, np.eye(size), draws, rng), (draws, size, size))
             sigma[:, members[:, None], members] = np.linalg.inv(drawn) if self.shape is None else drawn
         own = np.sqrt(np.diagonal(sigma, axis1=1, axis2=2))
-        eta = np.abs([prior.sample(rng, (draws,)) for prior in self.spread]).T.reshape(draws, -1)
+        eta = sample_sizes(self.spread, rng, draws)
         return eta * (own if self.shape is None else 1), sigma / own[:, :, None] / own[:, None, :]

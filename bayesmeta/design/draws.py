@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesmeta.design.design import Design
+from bayesmeta.design.priors import sample_sizes
 
 
 def _along(*dims: str) -> Any:
@@ -45,9 +46,9 @@ class Draws:
     @classmethod
     def from_vectors(cls, vectors: np.ndarray, design: Design, people: int) -> "Draws":
         """Split what the sampler wrote. If the vectors stop before the deviations, nobody has any."""
-        people *= vectors.shape[-1] == sum(cls.sizes(design, people).values())
-        parts = np.split(vectors, np.cumsum([*cls.sizes(design, people).values()])[:-1], axis=-1)
-        shapes = cls.shapes(design, people).values()
+        sizes = list(cls.sizes(design, people).values())
+        parts = np.split(vectors, np.cumsum(sizes)[:-1], axis=-1)
+        shapes = cls.shapes(design, people if vectors.shape[-1] == sum(sizes) else 0).values()
         return cls(*(part.reshape(*vectors.shape[:-1], *shape) for part, shape in zip(parts, shapes, strict=True)))
 
     @classmethod
@@ -55,7 +56,7 @@ class Draws:
         """Direct simulation from the priors as they are stated."""
         coefficient = rng.normal(design.prior_mean, design.prior_sd, (draws, len(design.coefficients)))
         sd, correlation = design.covariance.sample(rng, draws)
-        item_sd = np.abs([group.prior.sample(rng, (draws,)) for group in design.item_groups]).T.reshape(draws, -1)
+        item_sd = sample_sizes([group.prior for group in design.item_groups], rng, draws)
         item_effect = rng.normal(0, item_sd[:, design.item_group])
         deviation = rng.normal(size=(draws, people, sd.shape[1])) @ np.linalg.cholesky(correlation).mT * sd[:, None]
         rows, columns = design.covariance.pairs

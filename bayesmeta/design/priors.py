@@ -82,3 +82,8 @@ class Priors:
 
     def of(self, parameter: str, key: str, default: Prior) -> Prior:
         return self._given.get(f"{parameter}.{key}", self._given.get(key, default))
+
+
+def sample_sizes(priors: Sequence[Prior], rng: np.random.Generator, draws: int) -> np.ndarray:
+    """sizes[draw, prior], for the priors of spreads."""
+    return np.abs([prior.sample(rng, (draws,)) for prior in priors]).T.reshape(draws, -1)

@@ -1,6 +1,6 @@
 """Plots of the evidence for a verdict, and between models."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,6 @@ from bayesmeta.errors import InputError
 from bayesmeta.evidence.figures import DECISIVE
 from bayesmeta.posterior.convergence import warning_of
 from bayesmeta.results.finding import Finding
-
-if TYPE_CHECKING:
-    pass
 
 UNDECIDED = "Bayes factor within 1/3 to 3"
 

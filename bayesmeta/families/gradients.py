@@ -19,6 +19,12 @@ def slopes(function: Callable[[np.ndarray], np.ndarray], point: np.ndarray) -> n
     return (8 * near - far) / (12 * _STEP)
 
 
+def near_centres(family: Family, count: int, spread: float, rng: np.random.Generator) -> np.ndarray:
+    """t[point, element] around the priors' centres."""
+    centre = np.concatenate([parameter.centres for parameter in family.parameters])
+    return rng.normal(centre, spread, (count, len(centre)))
+
+
 def check_gradient(family: Family, data: Observations) -> None:
     """Try a few of these units, near the priors' centres. One that disagrees alone may lie on a kink."""
     if not family.kernel.has_gradient:
@@ -28,8 +34,7 @@ def check_gradient(family: Family, data: Observations) -> None:
     kept = rng.random(len(data.trials)) * np.diff(data.start)[data.unit] < _MOST_OBSERVATIONS
     start = np.searchsorted(data.unit[kept], np.arange(_UNITS + 1))
     data = Observations(start, data.category[kept], data.value[kept], data.trials[kept])
-    centre = np.concatenate([parameter.centres for parameter in family.parameters])
-    t = rng.normal(centre, 0.3, (_UNITS, len(centre)))
+    t = near_centres(family, _UNITS, 0.3, rng)
     with np.errstate(all="ignore"):
         expected = slopes(lambda x: np.bincount(data.unit, family.evaluate(data, x)[0] * data.trials, _UNITS), t).T
         found = family.evaluate(data, t)[1]

@@ -169,11 +169,7 @@ class Rated(Family):
     def scale_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         yield from other_units(table, data, self.confidence, self.declared)
         if self.depends_on_ends and self.points:
-            rows = data.row_unit >= 0
-            rating, trials = table.numbers(self.confidence)[rows], data.row_trials[rows]
-            yield from unused_end(
-                rating, trials, self.confidence, self.declared, self.depends_on_ends, only_middle=False
-            )
+            yield from unused_end(table, data, self.confidence, self.declared, self.depends_on_ends, only_middle=False)
 
     def decision_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         return iter(())

@@ -43,10 +43,8 @@ class RecognitionRatings(Family):
 
     def scale_doubts(self, table: Table, data: Dataset, scale: Scale, rows: np.ndarray) -> Iterator[Doubt]:
         """For a model in which the middle of the scale, or its bins, decide what these rows' ratings mean."""
-        rows = rows & (data.row_unit >= 0)
-        rating, trials = table.numbers(self.rating)[rows], data.row_trials[rows]
         changed = "the bins" if self.levels else "its middle"
-        return unused_end(rating, trials, self.rating, scale, changed, only_middle=not self.levels)
+        return unused_end(table, data, self.rating, scale, changed, only_middle=not self.levels, among=rows)
 
     def side(self, table: Table) -> np.ndarray:
         """Each row's target: 0 for left, 1 for right, NaN where there is none."""

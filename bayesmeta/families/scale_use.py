@@ -55,12 +55,21 @@ def other_units(table: Table, data: Dataset, column: str, scale: Scale) -> Itera
 
 
 def unused_end(
-    rating: np.ndarray, trials: np.ndarray, column: str, scale: Scale, consequence: str, *, only_middle: bool
+    table: Table,
+    data: Dataset,
+    column: str,
+    scale: Scale,
+    consequence: str,
+    *,
+    only_middle: bool,
+    among: np.ndarray | bool = True,
 ) -> Iterator[Doubt]:
     """On a scale of whole numbers: an end that nobody used, although the last rating before it is common.
 
-    With `only_middle`, ends that are unused on both sides alike change nothing.
+    With `only_middle`, ends that are unused on both sides alike change nothing. `among` is a mask of the rows.
     """
+    rows = among & (data.row_unit >= 0)
+    rating, trials = table.numbers(column)[rows], data.row_trials[rows]
     span = scale.high - scale.low
     if span > _WIDE or span % 1 or scale.low % 1 or not len(rating) or (rating % 1).any():
         return

@@ -139,10 +139,8 @@ class TwoChoice(Rated):
     def scale_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         if not self.bipolar:
             return super().scale_doubts(table, data)
-        rows = data.row_unit >= 0
-        rating, trials = table.numbers(self.confidence)[rows], data.row_trials[rows]
         return unused_end(
-            rating, trials, self.confidence, self.declared, "its middle", only_middle=not self.depends_on_ends
+            table, data, self.confidence, self.declared, "its middle", only_middle=not self.depends_on_ends
         )
 
     def _looks_scored(self, table: Table, data: Dataset, chosen: Association) -> bool:

@@ -32,11 +32,8 @@ class _Partials(Transform):
     ndim_supp = 1
 
     def __init__(self, prior: Covariance, order: np.ndarray) -> None:
-        self.prior, self.order, self.place = prior, order, np.argsort(order)
-        ends = self.place[np.array(prior.pairs)]
-        self.pairs = ends.max(axis=0), ends.min(axis=0)
-        #: For each pair, the traits of its block from the earlier of the two on.
-        self.remaining = np.triu(prior.together[np.ix_(order, order)]).sum(axis=1)[self.pairs[1]]
+        later, earlier, self.remaining = prior.in_order(order)
+        self.prior, self.order, self.pairs = prior, order, (later, earlier)
         self._before = np.triu(np.ones(prior.together.shape), 1)
 
     def forward(self, value: Any, *inputs: Any) -> Any:

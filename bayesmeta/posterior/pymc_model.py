@@ -1,5 +1,6 @@
 """The hierarchy as a PyMC model, around the family's compiled likelihood. Its free variables are those of `Draws`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from pymc.logprob.transforms import Transform
 
 from bayesmeta.data.dataset import Dataset, cell_labels
 from bayesmeta.design.design import Design
+from bayesmeta.design.priors import sample_sizes
 from bayesmeta.posterior.approximation import Approximation
 from bayesmeta.posterior.pymc_covariance import covariance_matrix, standard_deviations
 from bayesmeta.posterior.pymc_likelihood import observe
@@ -57,10 +59,7 @@ class _InSds(Transform):
 
 def _item_effects(design: Design) -> Any:
     priors = [group.prior for group in design.item_groups]
-
-    def draw(rng: np.random.Generator, draws: int) -> np.ndarray:
-        return np.abs([prior.sample(rng, (draws,)) for prior in priors]).T
-
+    draw = partial(sample_sizes, priors)
     sd = standard_deviations("item_sd", "item_group", np.ones(len(priors)), design.item_table, draw)
     return pm.Normal("item_effect", 0, sd[design.item_group], dims="item", default_transform=_InSds())
 

@@ -123,7 +123,8 @@ def _by_trial(fit: "Sampled") -> dict[str, dict[str, xr.Variable]]:
         return np.repeat(order, seen.trials[order].astype(int))
 
     def responses(seen: Observations) -> list[np.ndarray]:
-        return [column[owners(seen)] for column in (seen.category, rating_of(seen.value))[: len(names)]]
+        rows = owners(seen)
+        return [column[rows] for column in (seen.category, rating_of(seen.value))[: len(names)]]
 
     def each_draw() -> Any:
         draws = fit.draws.flat()

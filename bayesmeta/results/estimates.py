@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesmeta.data.doubts import settle
 from bayesmeta.data.files import read_table
-from bayesmeta.design.contrasts import contrasts_of, main_contrasts
+from bayesmeta.design.contrasts import Contrasts, contrasts_of, main_contrasts
 from bayesmeta.design.covariates import join_by_id, outlying, participant_values
 from bayesmeta.design.terms import Term
 from bayesmeta.errors import InputError
@@ -80,7 +80,11 @@ def participants(fit: "Sampled", intervals: bool = False) -> pd.DataFrame:
 
 
 def contrasts(fit: "Sampled", factors: Sequence[str], by: Sequence[str] = ()) -> pd.DataFrame:
-    groups, tables, (labels, weights) = fit.model.groups, [], contrasts_of(fit.model.design, factors, by)
+    return _estimated(fit, contrasts_of(fit.model.design, factors, by))
+
+
+def _estimated(fit: "Sampled", wanted: Contrasts) -> pd.DataFrame:
+    groups, tables, (labels, weights) = fit.model.groups, [], wanted
     free = groups.free_contrasts(weights)
     for name, values in groups.in_cells(fit.draws.flat().coefficient).items():
         if free[name].any():
@@ -94,7 +98,8 @@ def contrasts(fit: "Sampled", factors: Sequence[str], by: Sequence[str] = ()) ->
 def all_contrasts(fit: "Sampled") -> pd.DataFrame:
     """The main effect of each within and between factor, and their interactions in pairs."""
     tables = [
-        contrasts(fit, factors).assign(factor=" × ".join(factors)) for factors in main_contrasts(fit.model.design)
+        _estimated(fit, wanted).assign(factor=" × ".join(factors))
+        for factors, wanted in main_contrasts(fit.model.design).items()
     ]
     tables = [table for table in tables if len(table)]
     table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["factor", "cell"])

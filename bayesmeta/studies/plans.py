@@ -61,12 +61,14 @@ class Plan:
 def generating_type(model: Any) -> type[Family]:
     if isinstance(model, Fit):
         return type(model.model.family)
-    if isinstance(model, str) and model not in GENERATORS:
-        try:
-            return family_type(model)
-        except InputError:
+    if isinstance(model, str) and model in GENERATORS:
+        return GENERATORS[model]
+    try:
+        return family_type(model)
+    except InputError:
+        if isinstance(model, str):
             check_names([model], [*all_families(), *GENERATORS], "model", "study")
-    return GENERATORS[model] if isinstance(model, str) and model in GENERATORS else family_type(model)
+        raise
 
 
 def analysing_type(generating: type[Family], analysis: Any) -> type[Family]:
