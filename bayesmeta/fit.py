@@ -33,9 +33,10 @@ class Fit(Sampled):
     def summary(self, population_mean: bool = False) -> pd.DataFrame:
         """Group values on the natural scale, with 95% intervals.
 
-        They are the median participant's. With `population_mean`, they are the mean over participants.
+        They are the median participant's. With `population_mean`, they are the mean over participants. Variables
+        that were added to the PyMC model follow.
         """
-        return estimates.summary(self, population_mean)
+        return estimates.whole_summary(self, population_mean)
 
     def standard_deviations(self) -> pd.DataFrame:
         """How much participants, and items if there are any, differ on the link scale."""
@@ -46,7 +47,7 @@ class Fit(Sampled):
         return estimates.effects(self)
 
     def items(self) -> pd.DataFrame:
-        """Each item's effect on the link scale."""
+        """Each item's effects on the link scale."""
         return estimates.items(self)
 
     def participants(self, intervals: bool = False) -> pd.DataFrame:

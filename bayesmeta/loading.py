@@ -18,7 +18,9 @@ from bayesmeta.families.base import Family
 from bayesmeta.fit import Fit
 from bayesmeta.model import Model
 from bayesmeta.options import options_of
+from bayesmeta.posterior.additions import Additions, Variable
 from bayesmeta.posterior.convergence import Convergence
+from bayesmeta.posterior.sampled import Sampler
 from bayesmeta.results.checksum import is_intact
 from bayesmeta.results.datatree import stored_groups
 from bayesmeta.results.storage import FORMAT, outside_class
@@ -32,6 +34,20 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     if "against" in known and options.get("effect_scale") == 0.4:
         options["effect_scale"] = None
     return record | {"options": options, "convergence": record["convergence"] | {"tails_checked": False}}
+
+
+def _from_format_2(record: dict[str, Any]) -> dict[str, Any]:
+    """Its sampler was nutpie, with these settings for each attempt, and it had no additions."""
+    settings = (200, 0.82), (300, 0.94), (500, 0.99), (600, 0.998), (800, 0.9997)
+    return record | {"sampler": ["nutpie", *settings[record["attempt"]]], "additions": [[], [], False]}
+
+
+def _additions(posterior: xr.Dataset, variables: list[Any], statements: list[str], has_potential: bool) -> Additions:
+    sample = posterior["coefficient"].shape[:2]
+    values = np.concatenate(
+        [np.zeros((*sample, 0)), *(posterior[name].values.reshape(*sample, -1) for name, _ in variables)], -1
+    )
+    return Additions(tuple(Variable(*each) for each in variables), tuple(statements), has_potential, values)
 
 
 def _check_format_1(tree: xr.DataTree, fit: Fit) -> None:
@@ -66,7 +82,7 @@ def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
     table = read_table(pd.DataFrame(columns))
     # Format 1 listed every column of a second table, although only numbers are correlated.
     model = Model.restore(table, spec, tuple(filter(table.holds_numbers, record["covariates"])), tuple(record["notes"]))
-    sample, shapes = posterior["coefficient"].shape[:2], Draws.shapes(model.design, model.data.n_participants)
+    sample, shapes = posterior["coefficient"].shape[:2], Draws.shapes(model.design)
     arrays = {
         name: posterior[name].values if math.prod(shape) else np.zeros(sample + shape) for name, shape in shapes.items()
     }
@@ -79,8 +95,8 @@ def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
     statistics = {
         "logp" if name == "lp" else str(name): own.values for name, own in tree["sample_stats"].data_vars.items()
     }
-    convergence = Convergence(**record["convergence"])
-    return Fit(model, draws, statistics, convergence, record["seed"], record["attempt"], None, record["versions"])
+    run = Convergence(**record["convergence"]), record["seed"], record["attempt"], Sampler(*record["sampler"])
+    return Fit(model, draws, statistics, *run, _additions(posterior, *record["additions"]), versions=record["versions"])
 
 
 def load(path: str | Path) -> Fit:
@@ -105,7 +121,9 @@ def load(path: str | Path) -> Fit:
         raise damaged
     try:
         record = json.loads(tree.attrs["bayesmeta"])
-        fit = _restore(tree, _from_format_1(record) if found == 1 else record)
+        for migrate in (_from_format_1, _from_format_2)[found - 1 :]:
+            record = migrate(record)
+        fit = _restore(tree, record)
         if found == 1:
             _check_format_1(tree, fit)
     except (KeyError, ValueError, TypeError, IndexError) as error:

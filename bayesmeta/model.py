@@ -66,20 +66,23 @@ class Model(Target):
         draws: int = 400,
         max_draws: int = 10_000,
         attempts: int = 5,
+        time_limit: float | None = None,
         progress: bool | None = None,
     ) -> "Fit":
         """Sample four chains until they have converged.
 
         Each has at least `draws` and at most `max_draws` draws. After a divergence they start again with
-        smaller steps, up to `attempts` times in all. The same seed gives the same draws.
+        smaller steps, up to `attempts` times in all. The same seed gives the same draws. After `time_limit` seconds, or
+        an interrupt, the fit has what was drawn until then, and has not converged.
         """
         from bayesmeta.fit import Fit
         from bayesmeta.posterior.sampling import Budget
 
-        return Fit.of(self, seed, Budget(draws, max_draws, attempts), progress)
+        return Fit.of(self, seed, Budget(draws, max_draws, attempts, time_limit, keep_interrupted=True), progress)
 
     def prior_check(self, draws: int = 400, seed: int = 0) -> "Finding":
         """What the priors alone predict for this design, beside the data."""
         from bayesmeta.results.checks import prior_check
 
+        self.refuse_additions("The prior check")
         return prior_check(self, draws, seed)

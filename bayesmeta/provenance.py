@@ -9,7 +9,7 @@ from bayesmeta.version import __version__
 
 @cache
 def _versions() -> tuple[tuple[str, str], ...]:
-    libraries = ((name, version(name)) for name in ("nutpie", "numba", "numpy", "pymc"))
+    libraries = ((name, version(name)) for name in ("numba", "numpy", "pymc"))
     return (("bayesmeta", __version__), ("python", platform.python_version()), *libraries)
 
 

@@ -8,6 +8,10 @@ NUTS = (
     "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: Adaptively setting path lengths in Hamiltonian "
     "Monte Carlo. Journal of Machine Learning Research, 15, 1593-1623."
 )
+WALNUTS = (
+    "Bou-Rabee, N., Carpenter, B., Kleppe, T. S., & Liu, S. (2025). The within-orbit adaptive leapfrog no-U-turn "
+    "sampler. arXiv:2506.18746."
+)
 NUTPIE = (
     "Seyboldt, A., Carlson, E. L., & Carpenter, B. (2026). Preconditioning Hamiltonian Monte Carlo by minimizing "
     "Fisher divergence. arXiv:2603.18845."

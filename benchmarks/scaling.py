@@ -6,11 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-import numpy as np
-
 import bayesmeta as bm
-from bayesmeta.design.draws import Draws
-from bayesmeta.numerics.posterior import log_posterior
 from benchmarks import examples
 from benchmarks.timing import call
 
@@ -20,9 +16,9 @@ def _model(name: str, participants: int, trials: int) -> bm.Model:
 
 
 def _gradient_seconds(model: bm.Model) -> float:
-    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, model.data.n_participants).values())
-    point, out = np.zeros(size), np.empty(size)
-    return min(timeit.repeat(lambda: log_posterior(posterior, point, False, out), number=100, repeat=5)) / 100
+    space = model.compiled.space
+    density = space.density()
+    return min(timeit.repeat(lambda: density(space.centre), number=100, repeat=5)) / 100
 
 
 def gradient(shared: Path, scratch: Path) -> None:

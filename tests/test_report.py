@@ -103,7 +103,7 @@ def test_it_leads_with_the_answer_and_then_whether_to_trust_it(page):
 def test_methods_state_the_run_and_cite_every_reference(fit, page):
     text = section(page, "methods")
     draws = f"4 chains of {fit.draws.sd.shape[1]:,} draws"
-    for fact in "seed 7", draws, "nutpie", "normal(0, 1)", "Klauer", *map(" ".join, fit.versions.items()):
+    for fact in "seed 7", draws, "No-U-Turn", "normal(0, 1)", "Klauer", *map(" ".join, fit.versions.items()):
         assert fact in text
     cited = {n for numbers in re.findall(r"\[[\d, ]+\]", text) for n in json.loads(numbers)}
     assert cited == set(range(1, len(page.select("ol li")) + 1))

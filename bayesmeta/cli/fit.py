@@ -1,7 +1,7 @@
 """`bayesmeta fit`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,8 @@ class Fitting:
     )
     draws: int = option(400, "integer", "the fewest draws per chain")
     max_draws: int = option(10_000, "integer", "the most draws per chain")
+    attempts: int = option(5, "integer", "the most attempts at a fit without divergences")
+    time_limit: float | None = option(None, "number", "the seconds after which to stop, and keep what has been drawn")
 
     def __post_init__(self) -> None:
         normalise(self)
@@ -71,7 +73,10 @@ def execute(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
         return _maximum_likelihood(model, folder)
     for text in fitting.hypothesis:
         parse_constraints(text, model.design)
-    fit, pages = model.fit(fitting.seed, draws=fitting.draws, max_draws=fitting.max_draws), {}
+    budget = {name: getattr(fitting, name) for name in ("draws", "max_draws", "attempts", "time_limit")}
+    fit, pages = model.fit(fitting.seed, **budget), {}
+    # Whoever stopped the sampler does not want to wait for checks and extra runs.
+    fitting = replace(fitting, posterior_only=True, hypothesis=()) if fit.convergence.stopped else fitting
     try:
         analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
         if folder and not fitting.posterior_only:

@@ -22,11 +22,10 @@ from bayesmeta.families.base import Category, Family
 from bayesmeta.families.direction import Association
 from bayesmeta.families.parameters import PROBIT, Parameter
 from bayesmeta.families.recognition_ratings import has_label
-from bayesmeta.numerics.tree import tree_kernel
 from bayesmeta.options import check_names, option
 from bayesmeta.references import KELLEN_KLAUER
 from bayesmeta.trees.branches import Branches
-from bayesmeta.trees.likelihood import program
+from bayesmeta.trees.kernel import program, tree_kernel
 
 #: The forms of SDT, by their evidence, as options and as sentences name them.
 FORMS = {"gaussian": "Gaussian", "logistic": "logistic", "gumbel": "Gumbel"}

@@ -41,7 +41,7 @@ def _check(model: "Target", replicates: int, equation_4: int) -> None:
         raise InputError(f"equation_4 is a number of replicates from 0 to {replicates}, not {equation_4!r}.")
     if not model.data.has_table:
         raise InputError("This model's responses come from no table. Build it from one that has all the trials.")
-    if equation_4 and (model.data.roles.covariates or model.data.roles.items):
+    if equation_4 and (model.data.roles.covariates or model.design.item_groups):
         raise InputError("The simulated studies have no covariates or items for Equation 4 to fit. Set equation_4=0.")
 
 

@@ -17,7 +17,11 @@ _MOST_COMBINATIONS = 100_000
 
 @dataclass(frozen=True)
 class Roles:
-    """Column names. `within` and `between` include the factors that only a formula names."""
+    """Column names. `within` and `between` include the factors that only a formula names.
+
+    `items` serve only to group random effects. `groups` has each group as a formula writes it, and as it is taken:
+    the columns whose combinations are its levels, or none if those are the participants.
+    """
 
     participant: str | None
     study: str | None
@@ -26,6 +30,7 @@ class Roles:
     between: tuple[str, ...]
     covariates: tuple[str, ...]
     items: tuple[str, ...]
+    groups: Mapping[tuple[str, ...], tuple[str, ...]]
 
     @property
     def factors(self) -> tuple[str, ...]:

@@ -6,13 +6,14 @@ factor, a missing covariate for its mean, and a missing item for the typical one
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesmeta.data.dataset import Dataset, cell_labels, group_rows
+from bayesmeta.design.formula import Product
 from bayesmeta.errors import InputError
 
 
@@ -37,15 +38,22 @@ class Column(NamedTuple):
 
     def times(self, other: "Column") -> "Column":
         label = ":".join(filter(None, (self.label, other.label)))
-        meaning = ":".join(filter(None, (own.meaning or own.label for own in (self, other))))
+        meaning = ":".join(filter(None, (part.meaning or part.label for part in (self, other))))
         return Column(label, self.values * other.values, self.unit * other.unit, meaning=meaning)
 
 
 class Coding:
-    """The levels, centres and scales that the data's design fixes."""
+    """The levels, centres and scales that the data's design fixes.
+
+    `units` are the data's, with their participants if some random effect is nested in them.
+    """
 
     def __init__(self, data: Dataset) -> None:
-        self._units, self.scales = data.units, {}
+        self.units, self.scales = data.units, {}
+        if any(data.roles.participant in group for group in data.roles.groups.values()):
+            self.units = data.units.assign(
+                **{str(data.roles.participant): pd.Categorical.from_codes(data.person, data.names)}
+            )
         for name in data.roles.covariates:
             values = data.units[name].to_numpy()[data.grouped([name])[1]]
             if np.ptp(values) == 0:
@@ -54,8 +62,8 @@ class Coding:
 
     def combinations(self, factors: Sequence[str]) -> pd.DataFrame:
         """The combinations of levels that occur, in order; one empty row if there are no factors."""
-        first = group_rows([self._units[name] for name in factors], len(self._units))[1]
-        return self._units.iloc[first][list(factors)].reset_index(drop=True)
+        first = group_rows([self.units[name] for name in factors], len(self.units))[1]
+        return self.units.iloc[first][list(factors)].reset_index(drop=True)
 
     def index(self, frame: pd.DataFrame, factors: Sequence[str]) -> np.ndarray:
         """Each row's place among the combinations, or -1."""
@@ -76,13 +84,27 @@ class Coding:
             columns.append(Column(f"{name}={labels[k]}", basis[:, k - 1], np.sqrt((k + 1) / k), meaning=meaning))
         return columns
 
-    def _variable(self, frame: pd.DataFrame, name: str) -> list[Column]:
+    def indicators(self, frame: pd.DataFrame, factors: Sequence[str]) -> list[Column]:
+        """A column for each combination of these factors."""
+        place, labels = self.index(frame, factors), cell_labels(self.combinations(factors), factors)
+        return [Column(label, (place == k) * 1.0) for k, label in enumerate(labels)]
+
+    def _variable(self, frame: pd.DataFrame, name: str, in_full: bool) -> list[Column]:
         if name not in self.scales:
-            return self.contrasts(frame, [name])
+            return (self.indicators if in_full else self.contrasts)(frame, [name])
         centre, scale = self.scales[name]
         return [Column(name, np.nan_to_num((frame[name].to_numpy(float) - centre) / scale), 1 / scale)]
 
-    def term(self, frame: pd.DataFrame, variables: Sequence[str]) -> list[Column]:
-        """The columns of a formula's term."""
-        choices = itertools.product(*(self._variable(frame, name) for name in variables))
-        return [functools.reduce(Column.times, choice) for choice in choices]
+    def columns(
+        self, frame: pd.DataFrame, terms: Sequence[Product], given: Sequence[Product] = ((),)
+    ) -> Iterator[Column]:
+        """The columns of terms that follow the `given` ones. The empty term is the intercept.
+
+        As in R, a factor has contrasts where the term without it comes earlier, and else a column for each level.
+        """
+        earlier = set(map(frozenset, given))
+        for term in terms:
+            in_full = [name for name in term if name not in self.scales and frozenset(term) - {name} not in earlier]
+            earlier |= {frozenset(term), *(frozenset(term) - {name} for name in in_full)}
+            for choice in itertools.product(*(self._variable(frame, name, name in in_full) for name in term)):
+                yield functools.reduce(Column.times, choice, Column("", np.ones(len(frame))))

@@ -5,8 +5,10 @@ diagonal is χ² with K + 1 degrees of freedom, independent of its correlation m
 So the prior is a uniform R, and independent *conditional* SDs w = |η| / χ, where w = s / sqrt(v) and
 v = diag(R⁻¹). The density of log w is a convolution, tabulated once; η and χ need not be sampled.
 
-LKJ(shape). The traits' own correlation matrix has determinant 1 / (|R| Π v), and moving from it to R has the
-Jacobian (|R| Π sqrt(v))^-(K + 1). The total SDs s have the prior that is given for η.
+In terms of the traits' own correlation matrix C, v = diag(C⁻¹), and the uniform R has the density
+(|C| Π sqrt(v))^-(K + 1).
+
+LKJ(shape). C has the density |C|^(shape - 1), and the total SDs s have the prior that is given for η.
 
 Each block of correlated traits has such a prior, with its own K.
 """
@@ -20,9 +22,7 @@ import numpy as np
 
 from bayesmeta.design.priors import Prior, sample_sizes
 from bayesmeta.errors import InputError
-from bayesmeta.numerics.covariance import TABLE_SIZE, TABLE_START, TABLE_STEP, CovariancePrior
-
-_GRID = TABLE_START + TABLE_STEP * np.arange(TABLE_SIZE)
+from bayesmeta.numerics.interpolation import GRID, TABLE_SIZE, TABLE_START
 
 
 def lkj_shape(name: str) -> float | None:
@@ -43,7 +43,7 @@ def _conditional_table(prior: Prior, freedom: int) -> np.ndarray:
     edges = np.union1d(coarse, np.log(np.linspace(0, prior.largest, 30)[1:]))
     log_eta = (edges[:-1, None] + np.diff(edges)[:, None] * (nodes + 1) / 2).ravel()
     log_weight = np.log(np.outer(np.maximum(np.diff(edges), 1e-300), weights).ravel())
-    log_chi = log_eta - _GRID[:, None]
+    log_chi = log_eta - GRID[:, None]
     square = np.exp(2 * log_chi)
     terms = log_weight + prior.log_size_density(np.exp(log_eta))[0] + freedom * log_chi - square / 2
     top = terms.max(axis=1)
@@ -51,12 +51,10 @@ def _conditional_table(prior: Prior, freedom: int) -> np.ndarray:
     return np.column_stack([top + np.log(share.sum(axis=1)), ((square - freedom) * share).sum(1) / share.sum(1)])
 
 
-def sd_tables(priors: Sequence[Prior]) -> np.ndarray:
-    """Log density and slope of log SD on the grid, for SDs that have these priors themselves."""
-    if any(prior.kind == "uniform" for prior in priors):
-        raise InputError("A uniform prior is only for eta under the inverse Wishart. Use halfnormal or exponential.")
-    tables = [np.column_stack(prior.log_size_density(np.exp(_GRID))) for prior in priors]
-    return np.array(tables).reshape(len(priors), TABLE_SIZE, 2)
+def _table(prior: Prior, size: int, shape: float | None) -> np.ndarray:
+    if shape is None:
+        return _conditional_table(prior, size + 1)
+    return np.column_stack(prior.log_size_density(np.exp(GRID)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +65,23 @@ class Covariance:
     spread: tuple[Prior, ...]
     shape: float | None
 
+    @classmethod
+    def of(cls, keys: list[str], spread: Sequence[Prior], shape: float | None) -> "Covariance":
+        """With a block for each distinct key."""
+        if shape is not None and any(prior.kind == "uniform" for prior in spread):
+            raise InputError(
+                "A uniform prior is only for eta under the inverse Wishart. Use halfnormal or exponential."
+            )
+        return cls(np.array([keys.index(key) for key in keys], np.int64), tuple(spread), shape)
+
+    def take(self, traits: np.ndarray) -> "Covariance":
+        return Covariance(self.block[traits], tuple(self.spread[k] for k in traits), self.shape)
+
+    @property
+    def blocks(self) -> list[np.ndarray]:
+        """The traits of each block."""
+        return [np.flatnonzero(self.block == block) for block in np.unique(self.block)]
+
     @property
     def together(self) -> np.ndarray:
         return self.block[:, None] == self.block
@@ -76,37 +91,52 @@ class Covariance:
         """Rows and columns, below the diagonal, of the free correlations."""
         return np.nonzero(np.tril(self.together, -1))
 
-    def in_order(self, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each pair's later and earlier place in this order, and the traits of its block from the earlier on."""
-        ends = np.argsort(order)[np.array(self.pairs)]
-        later, earlier = np.maximum(*ends), np.minimum(*ends)
-        return later, earlier, np.triu(self.together[np.ix_(order, order)]).sum(axis=1)[earlier]
+    @property
+    def tables(self) -> np.ndarray:
+        """[trait, knot, value or slope]: the log density of log w under the inverse Wishart, and else of log s."""
+        tables = [
+            _table(prior, int(size), self.shape)
+            for prior, size in zip(self.spread, self.together.sum(axis=1), strict=True)
+        ]
+        return np.reshape(tables, (-1, TABLE_SIZE, 2))
 
-    def compiled(self, order: np.ndarray) -> CovariancePrior:
-        """The prior in coordinates that take the traits in this order."""
-        later, earlier, remaining = self.in_order(order)
-        pair = np.full(self.together.shape, -1)
-        pair[later, earlier] = np.arange(len(later))
-        spread = [self.spread[k] for k in order]
-        size, uniform = self.together.sum(axis=1)[order], remaining.astype(float)
-        if self.shape is None:
-            tables = [_conditional_table(prior, int(k) + 1) for prior, k in zip(spread, size, strict=True)]
-            table = np.reshape(tables, (-1, TABLE_SIZE, 2))
-            return CovariancePrior(order, pair, uniform, np.zeros(len(size)), 1.0, table)
-        weight = uniform - 2 * (self.shape + size[earlier])
-        return CovariancePrior(order, pair, weight, 0.5 - self.shape - size / 2, 0.0, sd_tables(spread))
+    @property
+    def inflation_weights(self) -> np.ndarray:
+        """The density of the correlation matrix has a factor v^(-weight / 2) for each trait."""
+        return (self.together.sum(axis=1) + 1.0) * (self.shape is None)
+
+    @property
+    def remaining(self) -> np.ndarray:
+        """For each pair, the traits of its block from the earlier one on."""
+        return np.triu(self.together).sum(axis=1)[self.pairs[1]]
+
+    @property
+    def pair_weights(self) -> np.ndarray:
+        """With tanh(y) a pair's partial correlation given the earlier traits, y has a factor cosh(y)^-weight."""
+        power = -self.inflation_weights[self.pairs[0]] if self.shape is None else self.shape - 1
+        return self.remaining + 2.0 * power
+
+    def matrix(self, correlation: np.ndarray) -> np.ndarray:
+        """[..., trait, trait] from correlation[..., pair]."""
+        size, (rows, columns) = len(self.block), self.pairs
+        matrix = np.zeros((*correlation.shape[:-1], size, size)) + np.eye(size)
+        matrix[..., rows, columns] = matrix[..., columns, rows] = correlation
+        return matrix
+
+    def root(self, sd: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+        """The Cholesky factor [..., trait, trait] of the covariance."""
+        return np.linalg.cholesky(self.matrix(correlation)) * sd[..., None]
 
     def sample(self, rng: np.random.Generator, draws: int) -> tuple[np.ndarray, np.ndarray]:
-        """Total SDs and correlation matrices, drawn as the prior is stated."""
+        """Total SDs [draw, trait] and correlations [draw, pair], drawn as the prior is stated."""
         from scipy.stats import wishart
 
         sigma = np.zeros((draws, *self.together.shape))
-        for block in np.unique(self.block):
-            members = np.flatnonzero(self.block == block)
+        for members in self.blocks:
             size = len(members)
             freedom = size + 1 if self.shape is None else size - 1 + 2 * self.shape
             drawn = np.reshape(wishart.rvs(freedom, np.eye(size), draws, rng), (draws, size, size))
             sigma[:, members[:, None], members] = np.linalg.inv(drawn) if self.shape is None else drawn
-        own = np.sqrt(np.diagonal(sigma, axis1=1, axis2=2))
-        eta = sample_sizes(self.spread, rng, draws)
-        return eta * (own if self.shape is None else 1), sigma / own[:, :, None] / own[:, None, :]
+        scale, (rows, columns) = np.sqrt(np.diagonal(sigma, axis1=1, axis2=2)), self.pairs
+        sd = sample_sizes(self.spread, rng, draws) * (scale if self.shape is None else 1)
+        return sd, sigma[:, rows, columns] / scale[:, rows] / scale[:, columns]

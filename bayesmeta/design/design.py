@@ -9,16 +9,20 @@ from scipy import sparse
 from bayesmeta.data.dataset import Dataset, group_rows
 from bayesmeta.data.limits import MAX_CELLS
 from bayesmeta.design.coding import Coding
-from bayesmeta.design.covariance_prior import Covariance, lkj_shape, sd_tables
-from bayesmeta.design.linear import Linear
+from bayesmeta.design.covariance_prior import Covariance, lkj_shape
+from bayesmeta.design.identification import check_formulas
+from bayesmeta.design.linear import Linear, projection, times
 from bayesmeta.design.rules import make_rules
 from bayesmeta.design.spec import Spec
 from bayesmeta.design.terms import Terms
 from bayesmeta.errors import InputError, listed
-from bayesmeta.numerics.posterior_inputs import Predictors
 
 # With more traits than this, `correlate="auto"` lets only those of one parameter, or of one kin, correlate.
 FULL_COVARIANCE = 16
+
+
+def _pairs(names: list[str], covariance: Covariance) -> list[str]:
+    return [f"{names[k]} ~ {names[j]}" for j, k in zip(*covariance.pairs, strict=True)]
 
 
 class Design:
@@ -27,7 +31,7 @@ class Design:
     def __init__(self, spec: Spec, data: Dataset) -> None:
         self.spec, self.roles, self.coding = spec, data.roles, Coding(data)
         self.rules = make_rules(spec, data.roles, data.n_participants)
-        self._units, self._person, self._first_unit = data.units, data.person, data.first_unit
+        self.people, self._units, self._person = data.n_participants, self.coding.units, data.person
         self.factors = (*self.roles.within, *self.roles.between)
         if len(self.coding.combinations(self.roles.factors)) > MAX_CELLS:
             raise InputError(f"The factors {listed(self.roles.factors)} make more than the limit of {MAX_CELLS} cells.")
@@ -36,13 +40,18 @@ class Design:
         self.coefficients, self.item_groups = terms.coefficients, terms.item_groups
         self.slots, self.traits = terms.slots, terms.traits
         self.covariance = self._covariance()
-        self.item_table = sd_tables([group.prior for group in self.item_groups])
-        levels = [self._units[group.label].cat.categories for group in self.item_groups]
-        self.item_group = np.repeat(np.arange(len(levels)), [len(own) for own in levels]).astype(np.int64)
-        self.item_levels = [level for own in levels for level in own]
-        self.pattern, first = group_rows([column for _, column in data.units.items()], len(data.units))
-        self.patterns = self.linear(data.units.iloc[first])
-        self._check_identified(data)
+        self.item_covariance = Covariance.of(
+            [term.block for term in self.item_groups],
+            [term.prior for term in self.item_groups],
+            self.covariance.shape or 1.0,
+        )
+        levels = [terms.levels(term.group) for term in self.item_groups]
+        self.item_group = np.repeat(np.arange(len(levels)), list(map(len, levels))).astype(np.int64)
+        self.item_levels = [level for labels in levels for level in labels]
+        self.pattern, first = group_rows([column for _, column in self._units.items()], len(self._units))
+        self.patterns = self.linear(self._units.iloc[first])
+        check_formulas(terms, data, self._units.iloc[first])
+        self._check_family(data)
 
     def _cells(self) -> pd.DataFrame:
         """Each combination of within and between factors averaged over studies, then each in each study."""
@@ -62,23 +71,13 @@ class Design:
             self.correlate = "all" if len(self.traits) <= FULL_COVARIANCE else "related" if kin else "parameter"
         joined = kin if self.correlate == "related" else {}
         keys = [
-            {"all": "", "none": trait.name}.get(self.correlate, joined.get(trait.element, trait.element))
+            trait.block or ("" if self.correlate == "all" else joined.get(trait.element, trait.element))
             for trait in self.traits
         ]
-        block = np.array([keys.index(key) for key in keys], np.int64)
-        covariance = Covariance(block, tuple(trait.prior for trait in self.traits), lkj_shape(self.spec.covariance))
-        if covariance.shape is not None:
-            sd_tables(covariance.spread)
-        return covariance
+        keys = [trait.name for trait in self.traits] if self.correlate == "none" else keys
+        return Covariance.of(keys, [trait.prior for trait in self.traits], lkj_shape(self.spec.covariance))
 
-    def _check_identified(self, data: Dataset) -> None:
-        for rule in (rule for rule in self.rules if rule.formula):
-            columns = self._terms.matrix(rule, data.units.iloc[np.unique(self.pattern, return_index=True)[1]])
-            if np.linalg.matrix_rank(columns) < columns.shape[1]:
-                raise InputError(
-                    f"The terms of the formula for {rule.parameter.name} cannot be told apart in these data: "
-                    "one follows from the others, or a combination of levels never occurs. Drop a term."
-                )
+    def _check_family(self, data: Dataset) -> None:
         family, cells = self.spec.family, self.blank(self.coding.combinations(self.roles.within))
         observed = np.zeros((len(cells), len(family.trees)), bool)
         np.logical_or.at(
@@ -101,22 +100,30 @@ class Design:
         return {
             "term": [term.name for term in self.coefficients],
             "trait": traits,
-            "pair": [f"{traits[k]} ~ {traits[j]}" for j, k in zip(*self.covariance.pairs, strict=True)],
+            "pair": _pairs(traits, self.covariance),
             "item_group": groups,
+            "item_pair": _pairs(groups, self.item_covariance),
             "item": [f"{groups[g]}: {level}" for g, level in zip(self.item_group, self.item_levels, strict=True)],
         }
 
     @cached_property
+    def by_unit(self) -> Linear:
+        return self.patterns.take(self.pattern)
+
+    @cached_property
+    def by_person(self) -> sparse.csr_array:
+        """The participants' columns of Z: [unit · element, participant · trait]."""
+        return self.by_unit.by_person(self._person, self.people)
+
+    def item_effects_of(self, kinds: np.ndarray) -> np.ndarray:
+        """The places among the item effects, [level, kind], of some `item_groups` that have the same levels."""
+        return np.column_stack([np.flatnonzero(self.item_group == kind) for kind in kinds])
+
+    @cached_property
     def trait_rows(self) -> sparse.csr_array:
         """weights[participant · trait, coefficient] of what the design expects of each trait, over its units."""
-        trait, size = self.patterns.trait[self.pattern], len(self.traits)
-        unit, element = np.nonzero(trait >= 0)
-        row, source = self._person[unit] * size + trait[unit, element], self.pattern[unit] * trait.shape[1] + element
-        shape = ((len(self._first_unit) - 1) * size, self.patterns.matrix.shape[0])
-        return (
-            sparse.csr_array((1 / np.bincount(row)[row], (row, source)), shape)
-            @ self.patterns.matrix[:, : len(self.coefficients)]
-        )
+        x = self.by_unit.matrix[:, : len(self.coefficients)]
+        return projection(self.by_person, len(self.traits), x, np.ones(x.shape[0]))
 
     @property
     def cell_rows(self) -> np.ndarray:
@@ -135,13 +142,8 @@ class Design:
     def unit_values(self, effects: np.ndarray, deviation: np.ndarray, units: np.ndarray | None = None) -> np.ndarray:
         """t[..., unit, element] from coefficients joined with item effects, and deviation[..., person, trait]."""
         if units is not None:
-            own = self.patterns.take(self.pattern[units])
-            return own.fixed_part(effects) + own.own_part(deviation, np.arange(len(units)), self._person[units])
+            chosen = self.patterns.take(self.pattern[units])
+            return chosen.fixed_part(effects) + chosen.person_part(deviation, self._person[units])
+        flat = deviation.reshape(*deviation.shape[:-2], self.by_person.shape[1])
         fixed = self.patterns.fixed_part(effects)[..., self.pattern, :]
-        return fixed + self.patterns.own_part(deviation, self.pattern, self._person)
-
-    @property
-    def compiled(self) -> Predictors:
-        offset, trait, matrix = self.patterns.offset, self.patterns.trait, self.patterns.matrix
-        rows, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
-        return Predictors(self._first_unit, self.pattern, offset, trait, rows, columns, matrix.data)
+        return fixed + times(self.by_person, flat, self.by_unit.offset.shape)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from bayesmeta.design.design import Design
-from bayesmeta.design.priors import sample_sizes
 
 
 def _along(*dims: str) -> Any:
@@ -27,6 +26,7 @@ class Draws:
     sd: np.ndarray = _along("trait")
     correlation: np.ndarray = _along("pair")
     item_sd: np.ndarray = _along("item_group")
+    item_correlation: np.ndarray = _along("item_pair")
     item_effect: np.ndarray = _along("item")
     deviation: np.ndarray = _along("participant", "trait")
 
@@ -35,32 +35,52 @@ class Draws:
         return {part.name: part.metadata["dims"] for part in fields(cls)}
 
     @classmethod
-    def shapes(cls, design: Design, people: int) -> dict[str, tuple[int, ...]]:
-        length = {dim: len(labels) for dim, labels in design.coords.items()} | {"participant": people}
+    def shapes(cls, design: Design) -> dict[str, tuple[int, ...]]:
+        length = {dim: len(labels) for dim, labels in design.coords.items()} | {"participant": design.people}
         return {name: tuple(length[dim] for dim in dims) for name, dims in cls.dims().items()}
 
     @classmethod
-    def sizes(cls, design: Design, people: int) -> dict[str, int]:
-        return {name: math.prod(shape) for name, shape in cls.shapes(design, people).items()}
+    def sizes(cls, design: Design) -> dict[str, int]:
+        return {name: math.prod(shape) for name, shape in cls.shapes(design).items()}
 
     @classmethod
-    def from_vectors(cls, vectors: np.ndarray, design: Design, people: int) -> "Draws":
-        """Split what the sampler wrote. If the vectors stop before the deviations, nobody has any."""
-        sizes = list(cls.sizes(design, people).values())
-        parts = np.split(vectors, np.cumsum(sizes)[:-1], axis=-1)
-        shapes = cls.shapes(design, people if vectors.shape[-1] == sum(sizes) else 0).values()
-        return cls(*(part.reshape(*vectors.shape[:-1], *shape) for part, shape in zip(parts, shapes, strict=True)))
+    def places(cls, design: Design) -> "Draws":
+        """Where a vector holds each value."""
+        return cls.from_vectors(np.arange(sum(cls.sizes(design).values())), design)
 
     @classmethod
-    def from_prior(cls, design: Design, people: int, draws: int, rng: np.random.Generator) -> "Draws":
+    def from_vectors(cls, vectors: np.ndarray, design: Design) -> "Draws":
+        """Split what a sampler wrote. If the vectors stop before the deviations, nobody has any."""
+        shapes, ends = cls.shapes(design), np.cumsum(list(cls.sizes(design).values()))
+        if vectors.shape[-1] < ends[-1]:
+            shapes["deviation"] = 0, len(design.traits)
+        parts = zip(np.split(vectors, ends, axis=-1), shapes.values(), strict=False)
+        return cls(*(part.reshape(*vectors.shape[:-1], *shape) for part, shape in parts))
+
+    @classmethod
+    def from_prior(cls, design: Design, draws: int, rng: np.random.Generator) -> "Draws":
         """Direct simulation from the priors as they are stated."""
         coefficient = rng.normal(design.prior_mean, design.prior_sd, (draws, len(design.coefficients)))
-        sd, correlation = design.covariance.sample(rng, draws)
-        item_sd = sample_sizes([group.prior for group in design.item_groups], rng, draws)
-        item_effect = rng.normal(0, item_sd[:, design.item_group])
-        deviation = rng.normal(size=(draws, people, sd.shape[1])) @ np.linalg.cholesky(correlation).mT * sd[:, None]
-        rows, columns = design.covariance.pairs
-        return cls(coefficient, sd, correlation[:, rows, columns], item_sd, item_effect, deviation)
+        people, items = (prior.sample(rng, draws) for prior in (design.covariance, design.item_covariance))
+        population = cls(coefficient, *people, *items, np.zeros((draws, 0)), np.zeros((draws, 0, 0)))
+        item_effect, deviation = population.new_items(design, rng), population.new_people(design, design.people, rng)
+        return replace(population, item_effect=item_effect, deviation=deviation)
+
+    def new_people(self, design: Design, people: int, rng: np.random.Generator) -> np.ndarray:
+        """deviation[..., participant, trait] of a new sample from the population."""
+        root = design.covariance.root(self.sd, self.correlation)
+        return rng.normal(size=(*root.shape[:-2], people, len(design.traits))) @ root.mT
+
+    def new_items(self, design: Design, rng: np.random.Generator) -> np.ndarray:
+        """item_effect[..., item] of a new sample from the population."""
+        root = design.item_covariance.root(self.item_sd, self.item_correlation)
+        effects = np.empty((*root.shape[:-2], len(design.item_group)))
+        for kinds in design.item_covariance.blocks:
+            places = design.item_effects_of(kinds)
+            effects[..., places] = (
+                rng.normal(size=(*root.shape[:-2], *places.shape)) @ root[..., kinds[:, None], kinds].mT
+            )
+        return effects
 
     @classmethod
     def joined(cls, parts: Sequence["Draws"]) -> "Draws":
@@ -91,9 +111,3 @@ class Draws:
     def effects(self) -> np.ndarray:
         """Coefficients and item effects, as `Linear.fixed_part` takes them."""
         return np.concatenate([self.coefficient, self.item_effect], axis=-1)
-
-    def correlation_matrix(self, design: Design) -> np.ndarray:
-        size, (rows, columns) = len(design.traits), design.covariance.pairs
-        matrix = np.zeros((*self.sd.shape[:-1], size, size)) + np.eye(size)
-        matrix[..., rows, columns] = matrix[..., columns, rows] = self.correlation
-        return matrix

@@ -65,13 +65,14 @@ class Groups:
     def _monitored_names(self) -> list[str]:
         coords = self._design.coords
         names = [f"{name}[{cell}]" if cell else name for name, cell, _ in self.rows.itertuples(index=False)]
-        kinds = {"term": "coefficient", "trait": "SD of", "item_group": "SD of", "pair": "correlation"}
+        kinds = {"term": "coefficient", "trait": "SD of", "pair": "correlation", "item_group": "SD of"}
+        kinds |= {"item_pair": "correlation"}
         return names + [f"the {kind} {label}" for axis, kind in kinds.items() for label in coords[axis]]
 
     def monitored(self, draws: Draws) -> tuple[list[str], np.ndarray]:
         """Names and values[..., quantity] of all that must converge: group values, coefficients, SDs, correlations."""
-        parts = [self.values(draws.coefficient), draws.coefficient, draws.sd, draws.item_sd, draws.correlation]
-        return self._monitored_names, np.concatenate(parts, axis=-1)
+        parts = [draws.coefficient, draws.sd, draws.correlation, draws.item_sd, draws.item_correlation]
+        return self._monitored_names, np.concatenate([self.values(draws.coefficient), *parts], axis=-1)
 
     def population_means(self, draws: Draws) -> np.ndarray:
         """values[chain, draw, row], averaged over the population of participants at fixed quasi-random points."""
@@ -82,10 +83,8 @@ class Groups:
             return self.values(draws.coefficient)
         points = qmc.MultivariateNormalQMC(np.zeros(len(design.traits)), rng=0).random(128)
         points, flat = np.concatenate([points, -points]), draws.flat()
-        root = np.linalg.cholesky(flat.correlation_matrix(design)) * flat.sd[..., None]
-        fixed, cells = design.cell_linear.fixed_part(flat.coefficient), np.arange(len(design.cells))
-        total = np.zeros((len(flat), len(self.rows)))
+        root, cells = design.covariance.root(flat.sd, flat.correlation), design.cell_linear
+        fixed, total = cells.fixed_part(flat.coefficient), np.zeros((len(flat), len(self.rows)))
         for point in points:
-            own = design.cell_linear.own_part((root @ point)[:, None], cells, np.zeros_like(cells))
-            total += self.select(self._family.natural(fixed + own))
+            total += self.select(self._family.natural(fixed + cells.person_part(root @ point)))
         return total.reshape(*draws.sd.shape[:2], -1) / len(points)

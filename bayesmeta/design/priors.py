@@ -86,4 +86,4 @@ class Priors:
 
 def sample_sizes(priors: Sequence[Prior], rng: np.random.Generator, draws: int) -> np.ndarray:
     """sizes[draw, prior], for the priors of spreads."""
-    return np.abs([prior.sample(rng, (draws,)) for prior in priors]).T.reshape(draws, -1)
+    return np.abs([prior.sample(rng, (draws,)) for prior in priors]).T.reshape(draws, len(priors))

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesmeta.data.dataset import Roles, group_rows
 from bayesmeta.data.table import Table
-from bayesmeta.design.formula import parse_formula
+from bayesmeta.design.formula import Product, Varying, parse_formula
 from bayesmeta.design.spec import Spec
 from bayesmeta.errors import InputError, listed
 from bayesmeta.options import check_names
@@ -17,6 +17,11 @@ def _varies_within_people(table: Table, people: list[str], name: str) -> bool:
     return len(group_rows([*ids, codes[codes >= 0]], rows)[1]) > len(group_rows(ids, rows)[1])
 
 
+def _people(spec: Spec) -> list[str]:
+    """The columns that tell participants apart."""
+    return [name for name in (spec.participant, spec.study) if name]
+
+
 def check_participant(table: Table, spec: Spec) -> None:
     if spec.participant and not table.has(spec.participant):
         try:
@@ -25,32 +30,48 @@ def check_participant(table: Table, spec: Spec) -> None:
             raise InputError(f"{error}\nFor one participant alone, set participant=None (--participant '').") from None
 
 
-def assign_roles(table: Table, spec: Spec) -> Roles:
-    """Take the declared roles, and decide those of the other columns in formulas: text makes a factor.
+def _group_of(table: Table, spec: Spec, part: Varying) -> Product:
+    """A random effect's group, with the participant's column spelled as in the spec; empty if it is the participant."""
+    ids, people = spec.participant and table.resolve(spec.participant), _people(spec)
+    group = tuple(people[0] if table.resolve(name, "formulas") == ids else name for name in part.group)
+    if spec.participant not in group:
+        return group
+    varying = [name for name in group if name not in people and _varies_within_people(table, people, name)]
+    if varying and part.nested and group[-1] == spec.participant:
+        raise InputError(
+            f"A formula nests participants in {varying[0]!r}, but one id appears under two of its levels. If these "
+            "are different people, give them distinct ids."
+        )
+    return group if varying else ()
 
-    Participants differ in every parameter already, so `(1 | participant)` adds nothing.
-    """
+
+def assign_roles(table: Table, spec: Spec) -> Roles:
+    """Take the declared roles, and decide those of the other columns in formulas: text makes a factor."""
     check_participant(table, spec)
-    ids = table.resolve(spec.participant) if spec.participant else None
-    people = [name for name in (spec.participant, spec.study) if name]
+    people, formulas = _people(spec), list(map(parse_formula, spec.formulas.values()))
     within, between = list(spec.within), list(spec.between)
     covariates: list[str] = []
-    items: list[str] = []
-    for formula in map(parse_formula, spec.formulas.values()):
-        items += [name for name in formula.items if name not in items and table.resolve(name, "formulas") != ids]
-        for name in formula.variables:
-            table.resolve(name, "formulas")
-            if name in (*within, *between, *covariates, spec.study):
-                continue
-            if not table.is_text(name):
-                covariates.append(name)
-            else:
-                (within if _varies_within_people(table, people, name) else between).append(name)
+    for name in (name for formula in formulas for name in formula.variables):
+        table.resolve(name, "formulas")
+        if name in (*within, *between, *covariates, spec.study):
+            continue
+        if not table.is_text(name):
+            covariates.append(name)
+        else:
+            (within if _varies_within_people(table, people, name) else between).append(name)
+    groups = {part.group: _group_of(table, spec, part) for formula in formulas for part in formula.varying}
+    # A factor may help to make up a group, as in (1 | condition:item), but cannot be one alone.
+    taken = (*people, *within, *between)
+    items = dict.fromkeys(name for group in groups.values() for name in group if len(group) == 1 or name not in taken)
     roles = Roles(
         spec.participant or None,
         spec.study or None,
         spec.count or None,
-        *map(tuple, (within, between, covariates, items)),
+        tuple(within),
+        tuple(between),
+        tuple(covariates),
+        tuple(items),
+        groups,
     )
 
     for role in ("count", "study", "within", "between"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesmeta.data.dataset import Roles
-from bayesmeta.design.formula import Formula, parse_formula
+from bayesmeta.design.formula import Formula, Varying, parse_formula
 from bayesmeta.design.spec import Spec
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families.parameters import Parameter
@@ -22,6 +22,8 @@ class Rule:
         Whether people differ in it. They then have a trait per combination of `within`.
     fixed
         Its constant value on the link scale, if it has one.
+    formula
+        Its fixed terms. The random ones are `slopes`, which differ between participants, and `items`.
     """
 
     parameter: Parameter
@@ -31,6 +33,8 @@ class Rule:
     formula: Formula | None = None
     varies: bool = False
     fixed: np.ndarray | None = None
+    slopes: tuple[Varying, ...] = ()
+    items: tuple[Varying, ...] = ()
 
 
 def _check_margins(name: str, formula: Formula, roles: Roles) -> None:
@@ -41,6 +45,25 @@ def _check_margins(name: str, formula: Formula, roles: Roles) -> None:
                 raise InputError(
                     f"The formula for {name} has {':'.join(term)} without its parts. Write {' * '.join(term)}."
                 )
+
+
+def _by_formula(rule: Rule, text: str, roles: Roles, people: int) -> Rule:
+    """People differ in every cell of the formula's within factors, so a term for them adds only slopes."""
+    name, formula = rule.parameter.name, parse_formula(text)
+    _check_margins(name, formula, roles)
+    parts = [part._replace(group=roles.groups[part.group], nested=False) for part in formula.varying]
+    personal, fixed = [part for part in parts if not part.group and people > 1], Formula(formula.terms, ())
+    if personal and not rule.varies:
+        raise InputError(f"{name} is common to all participants, but its formula lets them differ. Keep one.")
+    cells = Formula(formula.terms, tuple(personal)).variables
+    return replace(
+        rule,
+        within=tuple(factor for factor in roles.within if factor in cells),
+        between=tuple(factor for factor in roles.between if factor in fixed.variables),
+        formula=fixed,
+        slopes=tuple(personal),
+        items=tuple(dict.fromkeys(part for part in parts if part.group)),
+    )
 
 
 def make_rules(spec: Spec, roles: Roles, people: int) -> list[Rule]:
@@ -60,17 +83,9 @@ def make_rules(spec: Spec, roles: Roles, people: int) -> list[Rule]:
         if name in spec.fixed:
             rules.append(Rule(parameter, span, fixed=family.linear(name, spec.fixed[name])))
         elif name in spec.formulas:
-            formula = parse_formula(spec.formulas[name])
-            if not varies and people > 1 and set(formula.items) - set(roles.items):
-                raise InputError(f"{name} is common to all participants, but its formula lets them differ. Keep one.")
-            formula = replace(formula, items=tuple(item for item in formula.items if item in roles.items))
-            _check_margins(name, formula, roles)
             if parameter.reference is not None:
                 raise InputError(f"{name} is relative to the first cell, so it cannot take a formula.")
-            within, between = (
-                tuple(f for f in kind if f in formula.variables) for kind in (roles.within, roles.between)
-            )
-            rules.append(Rule(parameter, span, within, between, formula, varies))
+            rules.append(_by_formula(Rule(parameter, span, varies=varies), spec.formulas[name], roles, people))
         else:
             shared = name not in spec.affects if spec.affects else parameter.shared or name in spec.shared
             rules.append(Rule(parameter, span, () if shared else spec.within, spec.between, None, varies))

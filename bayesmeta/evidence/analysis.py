@@ -58,7 +58,7 @@ class Analysis:
         from bayesmeta.results.checks import posterior_check
         from bayesmeta.results.loo import leave_one_out
 
-        evidence = evidence_of(fit) if isinstance(fit.model.family, TheoryTest) else None
+        evidence = evidence_of(fit) if isinstance(fit.model.family, TheoryTest) and not fit.additions else None
         tested = tuple(test_hypothesis(fit, text, RUNGS, expected_difference) for text in hypotheses)
         return cls(fit, all_contrasts(fit), posterior_check(fit), leave_one_out(fit), evidence, tested)
 
@@ -86,7 +86,7 @@ class Analysis:
         """Every table that has rows, by the name of its file."""
         fit = self.fit
         tables = {
-            "summary": estimates.summary(fit),
+            "summary": estimates.whole_summary(fit),
             "participants": estimates.participants(fit),
             "standard_deviations": estimates.standard_deviations(fit),
             "correlations": estimates.correlations(fit),

@@ -71,9 +71,9 @@ class _Parser:
 
     def _people(self, cells: np.ndarray, element: int) -> np.ndarray:
         """weights[group, trait] of an average over cells. Two further groups are left for effects."""
-        weights = np.zeros((self.group.max() + 3, len(self.design.traits) + 1))
-        np.add.at(weights, (self.group[cells], self.design.cell_linear.trait[cells, element]), 1 / cells.sum())
-        return weights[:, :-1]
+        weights = np.zeros((self.group.max() + 3, len(self.design.traits)))
+        np.add.at(weights, self.group[cells], self.design.cell_linear.trait_weights[cells, element] / cells.sum())
+        return weights
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(f"Cannot test {self.text[:100]!r}: {problem}.")
@@ -104,9 +104,11 @@ class _Parser:
         for index, term in enumerate(design.coefficients):
             is_named = label.strip() in (term.label, term.meaning) and not self.labels.cells(label.strip())
             if not term.is_mean and term.element == name and is_named:
-                # An effect is measured as a difference between two groups would be.
-                people = self._people(self._cells(name, ""), p) * term.unit
-                people[-2:], people[:-2] = np.outer([1, -1], people.sum(axis=0)), 0
+                # An effect is measured by people's own slopes, or else as a difference between two groups would be.
+                slope = np.array([trait.name == term.name and bool(trait.meaning) for trait in design.traits], float)
+                people = self._people(self._cells(name, ""), p)
+                spread = np.outer([1, 0], slope) if slope.any() else np.outer([1, -1], people.sum(axis=0))
+                people[-2:], people[:-2] = spread * term.unit, 0
                 return _Value(np.eye(len(design.coefficients))[index] * term.unit, 0.0, None, people, term.unit)
         cells = self._cells(name, label.strip())
         weights, offset = design.cell_rows[cells, p].mean(axis=0), design.cell_linear.offset[cells, p].mean()

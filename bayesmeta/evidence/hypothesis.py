@@ -1,5 +1,6 @@
 """Verdicts on order constraints, intervals and equalities of group values."""
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -83,6 +84,14 @@ def _prior_sentence(constraints: Constraints, row: int, size: float, given: floa
 def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: float | None) -> Finding:
     """Each inequality must beat no difference, and equalities must beat a difference, by a Bayes factor of 3."""
     check_expected_difference(expected_difference)
+    if fit.additions.has_potential:
+        fit.additions.refuse("a Bayes factor", "a Potential changes the prior by an unknown amount")
+    if added := [
+        name for name, _ in fit.additions.variables if re.search(rf"(?<![\w.\[]){re.escape(name)}(?![\w.\]])", text)
+    ]:
+        fit.additions.refuse(
+            f"a Bayes factor on {added[0]}", "it has no prior made for testing. The summary has its interval"
+        )
     design, constraints = fit.model.design, parse_constraints(text, fit.model.design)
     with progress_bar(fit.progress) as report:
         ladder = Ladder(fit, runs, report)

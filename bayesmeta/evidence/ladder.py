@@ -8,14 +8,15 @@ give the answer under other priors. Errors come from leaving out one stretch of 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 from bayesmeta.design.draws import Draws
 from bayesmeta.evidence.region import Region
-from bayesmeta.numerics.posterior_inputs import Coefficients
+from bayesmeta.posterior.compiled.inputs import Coefficients
 from bayesmeta.posterior.progress import Report
 from bayesmeta.posterior.sampling import Budget, sample
 
@@ -40,9 +41,20 @@ class Estimate(NamedTuple):
     error: float
 
 
+def _distances(prior: Coefficients, coefficient: np.ndarray) -> np.ndarray:
+    return coefficient @ prior.tilt.T + prior.tilt_offset
+
+
 def _log_density(prior: Coefficients, coefficient: np.ndarray) -> np.ndarray:
-    penalty = np.logaddexp(0, -(coefficient @ prior.tilt.T + prior.tilt_offset)) @ prior.tilt_strength
+    penalty = np.logaddexp(0, -_distances(prior, coefficient)) @ prior.tilt_strength
     return -0.5 * (((coefficient - prior.mean) / prior.sd) ** 2).sum(axis=-1) - penalty
+
+
+def _change(old: Coefficients, new: Coefficients, coefficient: np.ndarray) -> tuple[float, np.ndarray]:
+    """What a new prior adds to the log density of one without a tilt, and the gradient of that."""
+    slope = (expit(-_distances(new, coefficient)) * new.tilt_strength) @ new.tilt
+    slope -= (coefficient - old.mean) * (new.sd**-2 - old.sd**-2)
+    return float(_log_density(new, coefficient) - _log_density(old, coefficient)), slope
 
 
 def effective_share(log_weight: np.ndarray) -> float:
@@ -69,14 +81,19 @@ def _log_mixture(log_density: np.ndarray, sizes: np.ndarray, constants: np.ndarr
 
 @dataclass
 class Ladder:
-    """The runs so far, each a prior with its draws. `pooled` has them end to end, and `draws` their coefficients."""
+    """The runs so far, each a prior with its draws. `pooled` has them end to end, and `draws` their coefficients.
+
+    A saved fit does not hold the code of additions to its PyMC model, and so gets no rungs.
+    """
 
     fit: "Sampled"
     rungs: int
     report: Report
 
     def __post_init__(self) -> None:
-        self._base = self.fit.model.approximation.posterior.coefficients
+        if self.fit.additions and not self.fit.extended:
+            self.rungs = 0
+        self._base = self.fit.model.compiled.posterior.coefficients
         self._priors = [self._base]
         self._runs = [self.fit.draws.without_people()]
         self._own = self.fit.draws.flat().coefficient
@@ -109,21 +126,22 @@ class Ladder:
 
     def add(self, prior: Coefficients) -> None:
         """Sample under another prior, and pool."""
-        model, number = self.fit.model, len(self._runs)
-        posterior = model.approximation.posterior._replace(coefficients=prior)
+        fit, number, added = self.fit, len(self._runs), len(self.fit.additions.labels)
+        design, sizes = fit.model.design, Draws.sizes(fit.model.design)
+        tilt = partial(_change, self._base, prior)
         run = sample(
-            model.design,
-            replace(model.approximation, posterior=posterior),
-            lambda draws: (model.design.coords["term"], draws.coefficient),
-            np.random.SeedSequence([self.fit.seed, number]),
+            fit.extended.space(tilt) if fit.extended else fit.model.compiled.under(prior).space,
+            lambda vectors: (design.coords["term"], vectors[..., added:]),
+            np.random.SeedSequence([fit.seed, number]),
             _RUNG,
             lambda _, done, total: self.report(f"Bayes factor, extra run {number}", done, total),
-            first_attempt=self.fit.attempt,
-            deviations=False,
+            head=added + sizes["coefficient"],
+            width=added + sum(sizes.values()) - sizes["deviation"],
+            first_attempt=fit.attempt,
         )
         self.trouble |= not run.convergence.worst_r_hat < 1.1 or run.statistics["diverging"].mean() > 0.01
         self._priors.append(prior)
-        self._runs.append(run.draws.without_people())
+        self._runs.append(Draws.from_vectors(run.vectors[..., added:], design))
         self._pool()
 
     def widen(self, sd: np.ndarray) -> None:

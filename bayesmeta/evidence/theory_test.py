@@ -51,6 +51,7 @@ class TheoryTest(ABC):
 def evidence_of(fit: "Sampled") -> Finding:
     if not isinstance(family := fit.model.family, TheoryTest):
         raise InputError(f"The {family.title} has no test of its own. Use fit.hypothesis(...).")
+    fit.additions.refuse(f"the verdict of the {family.title}", "its error rates hold for the model as it was built")
     if "evidence" not in fit.findings:
         fit.findings["evidence"] = family.evidence(fit).qualified(fit)
     return fit.findings["evidence"]

@@ -17,7 +17,6 @@ from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
 from bayesmeta.numerics.rounding import rating_of
-from bayesmeta.numerics.steep_likelihood import NO_WALLS, Walls
 from bayesmeta.options import check_names, normalise, options_of
 
 
@@ -39,6 +38,23 @@ class Roc(NamedTuple):
     name: str
     x: np.ndarray
     y: np.ndarray
+
+
+class Walls(NamedTuple):
+    """Places where a likelihood drops within a width proportional to Φ(guide), the guide being another element.
+
+    Wall i lies at `position[i]` in `element[i]` of `unit[i]`. `side` is 1 if the likelihood is high above the wall, -1
+    if below, and 0 if only on it.
+    """
+
+    unit: np.ndarray
+    element: np.ndarray
+    guide: np.ndarray
+    position: np.ndarray
+    side: np.ndarray
+
+
+NO_WALLS = Walls(*np.zeros((3, 0), np.int64), *np.zeros((2, 0)))
 
 
 class Category(NamedTuple):
@@ -191,7 +207,7 @@ class Family(ABC):
         """
 
     def walls(self, data: Observations) -> Walls:
-        """Where a unit's likelihood can fall too steeply for the sampler. At most two per unit and element."""
+        """Where a unit's likelihood can fall so steeply that it would slow the sampler."""
         return NO_WALLS
 
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
@@ -319,3 +335,8 @@ def to_counts(data: Observations, categories: int) -> np.ndarray:
     """counts[unit, category], whatever the values."""
     units = len(data.start) - 1
     return np.bincount(data.unit * categories + data.category, data.trials, units * categories).reshape(units, -1)
+
+
+def unit_totals(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
+    """Each unit's log-likelihood at t[unit, element]."""
+    return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))

@@ -11,13 +11,13 @@ from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.rounding import Grids
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
+from bayesmeta.families.base import Walls
+from bayesmeta.families.bim_confidence import WEIGHT_LIMIT
+from bayesmeta.families.bim_reports import NOISE
 from bayesmeta.families.parameters import CORRELATION, PROBIT, Parameter
 from bayesmeta.families.rated import Rated
-from bayesmeta.numerics.confidence import WEIGHT_LIMIT
-from bayesmeta.numerics.continuous_ratings import NOISE
 from bayesmeta.numerics.kernel import Observations, gather
 from bayesmeta.numerics.rounding import grid_of
-from bayesmeta.numerics.steep_likelihood import Walls
 from bayesmeta.options import option
 
 # The authors' bounds for maximum likelihood.

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
+from bayesmeta.families.bim_confidence import log_confidence
 from bayesmeta.families.parameters import IDENTITY, PROBIT, Parameter
 from bayesmeta.families.rated import Recall
-from bayesmeta.numerics.confidence import log_confidence
 from bayesmeta.numerics.kernel import Kernel, Observations
 from bayesmeta.numerics.links import correlation
 

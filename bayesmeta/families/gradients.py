@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family
+from bayesmeta.families.base import Family, unit_totals
 from bayesmeta.numerics.kernel import Observations
 
 _STEP, _TOLERANCE = 1e-3, 1e-3
@@ -36,7 +36,7 @@ def check_gradient(family: Family, data: Observations) -> None:
     data = Observations(start, data.category[kept], data.value[kept], data.trials[kept])
     t = near_centres(family, _UNITS, 0.3, rng)
     with np.errstate(all="ignore"):
-        expected = slopes(lambda x: np.bincount(data.unit, family.evaluate(data, x)[0] * data.trials, _UNITS), t).T
+        expected = slopes(lambda x: unit_totals(family, data, x), t).T
         found = family.evaluate(data, t)[1]
         agrees = np.abs(found - expected) <= _TOLERANCE * (np.abs(expected).max(axis=1, keepdims=True) + 1)
     if (wrong := (~agrees & np.isfinite(expected)).sum(axis=0) > 1).any():

@@ -10,10 +10,9 @@ import numpy as np
 from bayesmeta.data.table import Table
 from bayesmeta.families.base import Family
 from bayesmeta.families.parameters import PROBIT, Parameter
-from bayesmeta.numerics.tree import tree_kernel
 from bayesmeta.options import option
 from bayesmeta.trees import Tree, check_identifiable, read_restrictions
-from bayesmeta.trees.likelihood import program
+from bayesmeta.trees.kernel import program, tree_kernel
 
 
 @dataclass(frozen=True, kw_only=True)

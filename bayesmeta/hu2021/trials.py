@@ -12,9 +12,9 @@ from scipy.special import log_ndtr, ndtr, softmax
 
 from bayesmeta.errors import InputError
 from bayesmeta.families.bayesian_inference import RHO, BayesianInference, slope_and_shift
+from bayesmeta.families.bim_reports import log_report
 from bayesmeta.families.two_choice import TwoChoice
 from bayesmeta.model import Model
-from bayesmeta.numerics.continuous_ratings import log_report
 from bayesmeta.numerics.jit import jit
 from bayesmeta.numerics.rounding import interval_of
 from bayesmeta.posterior.maximum_likelihood import maximum

@@ -9,6 +9,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from bayesmeta.errors import InputError
 from bayesmeta.paths import replacing
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
-# This package holds everything that is called across files.
+# Compiled code calls only this folder and its own.
+_PACKAGE = Path(__file__).parents[1]
 _SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 VERSION = hashlib.sha256(_SOURCE + f"{numba.__version__} {sys.version}".encode()).hexdigest()[:16]
 FOLDER = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir()) / "bayesmeta" / VERSION
@@ -32,11 +34,15 @@ class _Cache(NullCache):
     def __init__(self, function: Callable[..., Any], source: bytes) -> None:
         self._function, self._source = function, hashlib.sha256(source).hexdigest()
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        """The magic tuple holds the processor's name and features."""
+    @property
+    def fingerprint(self) -> str:
         function, closure = self._function, [cell.cell_contents for cell in self._function.__closure__ or ()]
         place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
-        key = repr((self._source, place, str(signature), codegen.magic_tuple())).encode() + dumps(closure)
+        return hashlib.sha256(repr((self._source, place)).encode() + dumps(closure)).hexdigest()
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        """The magic tuple holds the processor's name and features."""
+        key = repr((self.fingerprint, str(signature), codegen.magic_tuple())).encode()
         return FOLDER / f"{hashlib.sha256(key).hexdigest()[:32]}.bin"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -57,9 +63,16 @@ class _Cache(NullCache):
                 partial.write_bytes(hashlib.sha256(payload).digest() + payload)
 
 
+@cache
+def _compiled_sources(folder: Path) -> bytes:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")) if folder.is_relative_to(_PACKAGE))
+    return b"".join(source for source in sources if b"bayesmeta.numerics.jit" in source)
+
+
 def cache_for(function: Callable[..., Any]) -> Any:
     """Ask for it when the function is defined, while its file is still the one that was run."""
     try:
-        return _Cache(function, Path(function.__code__.co_filename).read_bytes())
+        path = Path(function.__code__.co_filename)
+        return _Cache(function, path.read_bytes() + _compiled_sources(path.parent))
     except OSError:
         return NullCache()

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import numba
@@ -13,11 +13,14 @@ from bayesmeta.numerics.cache import cache_for
 
 # Infinities and NaN keep their meaning; sums may be reordered, so that loops vectorise.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+# A call that is left in goes to one copy of a function when it is newly compiled, and to another when it comes from the
+# cache. Their last digits can differ, and a seed would then give other draws.
+_PART = _OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
 
 
 def jit(function: Callable[..., Any], **options: bool) -> Any:
     """Compile a function on its first call."""
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    dispatcher = numba.njit(nogil=True, **_PART, **options)(function)
     dispatcher._cache = cache_for(function)
     return dispatcher
 
@@ -27,9 +30,19 @@ def lean(function: Callable[..., Any]) -> Any:
     return jit(function, _nrt=False, no_cpython_wrapper=True)
 
 
+def private(function: Callable[..., Any]) -> Any:
+    """Compile a function as part of the one that calls it, and is cached with it."""
+    return numba.njit(no_cpython_wrapper=True, **_PART)(function)
+
+
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a small function into its callers, so that their loops can vectorise."""
-    return numba.njit(forceinline=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    """Like `lean`, for a function that is too small to be worth a place in the cache."""
+    return numba.njit(_nrt=False, **_PART)(function)
+
+
+def inline_view(function: Callable[..., Any]) -> Any:
+    """The same for a function that returns a `memory.view`."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=True, **_PART)(function)
 
 
 class _Announcer(event.Listener):
@@ -50,10 +63,15 @@ class _Announcer(event.Listener):
 _ANNOUNCER = _Announcer()
 
 
+def announced() -> AbstractContextManager[None]:
+    """Within it, the first compilation says that it is one."""
+    return event.install_listener("numba:run_pass", _ANNOUNCER)
+
+
 def callback(signature: Any, function: Callable[..., Any], cache: Any = None) -> Any:
     """Compile a function now, to be called through its address."""
     compiled = CFunc(function, sigutils.normalize_signature(signature), locals={}, options=dict(_OPTIONS))
     compiled._cache = cache or cache_for(function)
-    with event.install_listener("numba:run_pass", _ANNOUNCER):
+    with announced():
         compiled.compile()
     return compiled

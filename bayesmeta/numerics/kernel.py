@@ -9,29 +9,36 @@ rating `value[i]` where ratings are continuous; observations are sorted by categ
 writes one trial's log probability to `logp[i]`, and adds the gradient of sum(count * logp) to `gradient`.
 A kernel without that last argument gets its gradient by differences, at two more calls per parameter.
 
+Callers pass many units at a time. A `BatchKernel` is written for that, so that it can vectorise across them::
+
+    def kernel(t, start, category, value, count, constants, logp, gradient) -> None
+
+Its `t` and `gradient` have a row per unit, and unit u owns the observations from `start[u]` up to `start[u + 1]`.
+
 Because the hierarchy and the optimiser take an address, they are compiled once for all families and sizes.
 """
 
+import uuid
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import types
 
+from bayesmeta.numerics.arrays import Floats, Integers
 from bayesmeta.numerics.cache import cache_for
-from bayesmeta.numerics.jit import callback, inline, jit
+from bayesmeta.numerics.jit import callback, inline, jit, private
+from bayesmeta.numerics.memory import call_at, view
 
-_FLOATS, _INTEGERS = types.float64[::1], types.int64[::1]
-_ARGUMENTS = (_FLOATS, _INTEGERS, _FLOATS, _FLOATS, _FLOATS, _FLOATS, _FLOATS)
+_ROW, _ROWS, _INTEGERS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
+SIGNATURE = types.float64(_ROWS, _INTEGERS, _INTEGERS, _ROW, _ROW, _ROW, _ROW, _ROWS)
 # The step at which a central difference loses about as much to rounding as to curvature.
 _STEP = 1e-5
 
 
 def _with_differences(values_only: Callable[..., None]) -> Callable[..., None]:
-    values = njit(error_model="numpy")(values_only)
+    values = private(values_only)
 
     def kernel(t: Any, category: Any, value: Any, count: Any, constants: Any, logp: Any, gradient: Any) -> None:
         moved, above = t.copy(), np.empty(len(logp))
@@ -49,36 +56,61 @@ def _with_differences(values_only: Callable[..., None]) -> Callable[..., None]:
     return kernel
 
 
+def _for_each_unit(function: Callable[..., None]) -> Callable[..., float]:
+    one = private(function)
+
+    def kernel(
+        t: Any, start: Any, category: Any, value: Any, count: Any, constants: Any, logp: Any, gradient: Any
+    ) -> float:
+        for unit in range(len(t)):
+            a, b = start[unit], start[unit + 1]
+            one(t[unit], category[a:b], value[a:b], count[a:b], constants, logp[a:b], gradient[unit])
+        return 0.0
+
+    return kernel
+
+
 class Kernel:
-    """Decorator that makes a function a kernel. It is compiled when it is first needed.
+    """Decorator that makes a function a kernel. It is compiled when it is first needed."""
 
-    `written` is the function as it was given, and `function` always has a gradient.
-    """
-
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self.written, self._cache = function, cache_for(function)
-        self.has_gradient = function.__code__.co_argcount == len(_ARGUMENTS)
-        self.function = function if self.has_gradient else _with_differences(function)
+        self.has_gradient = function.__code__.co_argcount > 6
+
+    def _for_many_units(self) -> Callable[..., float]:
+        return _for_each_unit(self.written if self.has_gradient else _with_differences(self.written))
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Kernel, (self.written,)
+        return type(self), (self.written,)
 
     @cached_property
     def _compiled(self) -> Any:
-        return callback(types.void(*_ARGUMENTS), self.function, self._cache)
+        return callback(SIGNATURE, self._for_many_units(), self._cache)
 
     @property
     def address(self) -> int:
         return int(self._compiled.address)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same code in any process. It is random if the code has no file."""
+        return getattr(self._cache, "fingerprint", None) or uuid.uuid4().hex
+
+
+class BatchKernel(Kernel):
+    """The same for a function that takes many units, and returns 0."""
+
+    def _for_many_units(self) -> Callable[..., float]:
+        return self.written
+
 
 class Observations(NamedTuple):
     """Unit u owns the observations from `start[u]` up to `start[u + 1]`."""
 
-    start: np.ndarray
-    category: np.ndarray
-    value: np.ndarray
-    trials: np.ndarray
+    start: Integers
+    category: Integers
+    value: Floats
+    trials: Floats
 
     @property
     def unit(self) -> np.ndarray:
@@ -120,42 +152,24 @@ def among(category: np.ndarray, low: int, size: int) -> tuple[int, int]:
     return first, last
 
 
-@intrinsic
-def _call(context: Any, address: Any, arguments: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(context.get_value_type(types.void), [context.get_value_type(a) for a in _ARGUMENTS])
-        arrays = [
-            context.make_array(a)(context, builder, builder.extract_value(values[1], i))
-            for i, a in enumerate(_ARGUMENTS)
-        ]
-        # They are lent without an owner, which spares the kernel from counting references.
-        for array in arrays:
-            array.meminfo = array.meminfo.type(None)
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), [array._getvalue() for array in arrays])
-        return context.get_dummy_value()
-
-    return types.void(types.int64, types.Tuple(_ARGUMENTS)), generate
-
-
 @inline
-def unit_log_likelihood(
+def log_likelihood(
     address: int,
     constants: np.ndarray,
     data: Observations,
-    unit: int,
+    first: int,
     t: np.ndarray,
     logp: np.ndarray,
     gradient: np.ndarray,
 ) -> float:
-    """One unit's log-likelihood. Overwrites its stretch of `logp`, and `gradient`."""
-    first, last = data.start[unit], data.start[unit + 1]
-    for p in range(len(gradient)):
-        gradient[p] = 0.0
-    trials, own = data.trials[first:last], logp[first:last]
-    _call(address, (t, data.category[first:last], data.value[first:last], trials, constants, own, gradient))
-    total = 0.0
-    for i in range(last - first):
-        total += trials[i] * own[i]
+    """That of the units from `first` on, at t[unit, element]. Overwrites `gradient`, and their stretch of `logp`."""
+    start, flat = data.start[first : first + len(t) + 1], view(gradient, 0, (gradient.size,))
+    for i in range(len(flat)):
+        flat[i] = 0.0
+    call_at(address, (t, start, data.category, data.value, data.trials, constants, logp, gradient))
+    trials, written, total = data.trials[start[0] : start[-1]], logp[start[0] : start[-1]], 0.0
+    for i in range(len(trials)):
+        total += trials[i] * written[i]
     return total
 
 
@@ -163,9 +177,8 @@ def unit_log_likelihood(
 def _evaluate(
     address: int, constants: np.ndarray, data: Observations, t: np.ndarray, logp: np.ndarray, gradient: np.ndarray
 ) -> None:
-    for draw in range(t.shape[0]):
-        for unit in range(t.shape[1]):
-            unit_log_likelihood(address, constants, data, unit, t[draw, unit], logp[draw], gradient[draw, unit])
+    for draw in range(len(t)):
+        log_likelihood(address, constants, data, 0, t[draw], logp[draw], gradient[draw])
 
 
 def evaluate(kernel: Kernel, constants: np.ndarray, data: Observations, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

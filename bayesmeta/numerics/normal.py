@@ -56,6 +56,14 @@ def fast_log(x: Lanes) -> Lanes:
     return s * _polynomial(_ATANH, 12, s * s) + power * 0.6931471805599453
 
 
+@lean
+def logs_of_positive(values: np.ndarray) -> None:
+    """Replace probabilities and densities by their logs. What is not positive is the log of a small one already."""
+    for i in range(0, len(values), LANES):
+        lanes = load(values, i)
+        store(values, i, if_less(0.0, lanes, fast_log(lanes), lanes))
+
+
 @inline
 def _mills(z: Lanes) -> Lanes:
     """Φ(-z) / φ(z) for z ≥ 0."""

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesmeta.numerics.jit import jit
-from bayesmeta.numerics.kernel import Observations, unit_log_likelihood
+from bayesmeta.numerics.kernel import Observations, log_likelihood
+from bayesmeta.numerics.memory import scratch
 
 
 class Problems(NamedTuple):
@@ -24,17 +25,19 @@ class Problems(NamedTuple):
 
 @jit
 def _objective(problems: Problems, g: int, x: np.ndarray, logp: np.ndarray, gradient: np.ndarray) -> float:
-    width, total = problems.slot.shape[1], 0.0
-    t, by_t = np.empty(width), np.empty(width)
+    first, width = problems.first_unit[g], problems.slot.shape[1]
+    slot = problems.slot[first : problems.first_unit[g + 1]]
+    t, by_t = scratch(len(slot), width), scratch(len(slot), width)
+    for unit in range(len(slot)):
+        for p in range(width):
+            t[unit, p] = x[slot[unit, p]] if slot[unit, p] >= 0 else problems.held[first + unit, p]
+    total = log_likelihood(problems.kernel, problems.constants, problems.data, first, t, logp, by_t)
     for j in range(len(x)):
         gradient[j] = 0.0
-    for unit in range(problems.first_unit[g], problems.first_unit[g + 1]):
+    for unit in range(len(slot)):
         for p in range(width):
-            t[p] = x[problems.slot[unit, p]] if problems.slot[unit, p] >= 0 else problems.held[unit, p]
-        total += unit_log_likelihood(problems.kernel, problems.constants, problems.data, unit, t, logp, by_t)
-        for p in range(width):
-            if problems.slot[unit, p] >= 0:
-                gradient[problems.slot[unit, p]] += by_t[p]
+            if slot[unit, p] >= 0:
+                gradient[slot[unit, p]] += by_t[unit, p]
     return total
 
 

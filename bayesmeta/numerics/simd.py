@@ -18,6 +18,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model
 from bayesmeta.numerics.memory import array_at
 
 LANES = 8
+#: Each lane's number, for `load`.
+COUNTING = np.arange(float(LANES))
 #: In annotations: lanes, or wherever it makes sense one number.
 Lanes = Any
 
@@ -157,7 +159,12 @@ def store(context: Any, array: Any, start: Any, lanes: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         place = _stretch(context, builder, signature, values)
-        _call(builder, "masked.store.v8f64.p0", ir.VoidType(), values[2], *place)
+        # A masked store is many times slower on some processors.
+        with builder.if_else(builder.extract_element(place[2], cgutils.int32_t(LANES - 1))) as (whole, partial):
+            with whole:
+                builder.store(values[2], place[0], align=8)
+            with partial:
+                _call(builder, "masked.store.v8f64.p0", ir.VoidType(), values[2], *place)
         return context.get_dummy_value()
 
     return (types.void(array, types.int64, _LANES), generate) if _is_row(array) else None

@@ -1,172 +1,173 @@
 """A quick Gaussian approximation of the posterior, which sets the sampler's coordinates and its start.
 
 Each unit's log-likelihood is replaced by a quadratic that matches its gradient around the unit's current
-estimate. The linear model is solved under those quadratics, the covariance takes an EM step, and so on in
+estimate. The linear model is solved under those quadratics, the covariances take an EM step, and so on in
 turn. Nothing here changes the posterior that is sampled.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bayesmeta.data.dataset import Dataset, group_rows
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.design.design import Design
-from bayesmeta.numerics.posterior_inputs import Coefficients, Items, Posterior, Sites
-from bayesmeta.numerics.simd import LANES
-from bayesmeta.numerics.steep_likelihood import NO_WALLS, Walls
+from bayesmeta.design.grouping import Grouping, groupings
+from bayesmeta.design.linear import block_diagonal, diagonal_blocks
+from bayesmeta.posterior.quadratics import Quadratics, bounded, toward
 
-_ROUNDS = 24
-_PROBE = 2.3
-# Quadratics overstate a one-sided likelihood, and so understate the SD of a weakly measured trait. Some slack in
-# the variance and partial trust in them nearly double such a model's effective draws, and cost others nothing.
-_SLACK, _TRUST = 0.06, 0.65
-_SHORTENINGS, _STEEPEST_FALL = 6, 2
-_LONGEST_STEP, _FURTHEST, _MOST_PRECISION = 0.6, 6, 1e9
+_ROUNDS, _ITERATIONS = 24, 12
+# Quadratics overstate a one-sided likelihood, and so understate the SD of a weakly measured trait.
+_SLACK = 0.06
+_FURTHEST = 6
+
+
+class Effects(NamedTuple):
+    """One grouping's share of the approximation.
+
+    Attributes
+    ----------
+    covariance
+        The population's [kind, kind].
+    mean, precision
+        [member, kind]; and what the data add to the population's precision, [member, kind, kind].
+    response
+        [member · kind, coefficient]: how the mean moves with the coefficients.
+    """
+
+    grouping: Grouping
+    covariance: np.ndarray
+    mean: np.ndarray
+    precision: np.ndarray
+    response: np.ndarray
+
+    @property
+    def conditional(self) -> np.ndarray:
+        """Each member's covariance, given all else."""
+        return np.linalg.inv(np.linalg.inv(self.covariance) + self.precision)
+
+    @property
+    def pull(self) -> np.ndarray:
+        """[member, kind]: the linear term of the data, which gives the mean."""
+        return ((np.linalg.inv(self.covariance) + self.precision) @ self.mean[..., None])[..., 0]
+
+    @property
+    def measured(self) -> np.ndarray:
+        """By kind, how much the data say about its variance."""
+        return ((1 - np.diagonal(self.conditional, axis1=1, axis2=2) / np.diag(self.covariance)) ** 2).sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """The compiled posterior in its new coordinates; the quadratics; and where a chain should start."""
+    """The quadratics; the coefficients' mean and covariance; and the random effects, in the order of `groupings`."""
 
-    posterior: Posterior
-    unit_precision: np.ndarray
-    precision: np.ndarray
-    linear: np.ndarray
-    sd: np.ndarray
-    item_effects: np.ndarray
+    quadratics: Quadratics
+    coefficient: np.ndarray
+    uncertainty: np.ndarray
+    effects: list[Effects]
 
 
-def _bounded(matrix: np.ndarray) -> np.ndarray:
-    """The nearest symmetric matrices that have no negative, and no absurdly large, eigenvalues."""
-    values, vectors = np.linalg.eigh((matrix + matrix.mT) / 2)
-    return (vectors * np.clip(values, 0, _MOST_PRECISION)[..., None, :]) @ vectors.mT
+def _conjugate_gradients(matrix: sparse.csr_array, inverse: sparse.csr_array, right: np.ndarray) -> np.ndarray:
+    """Nearly matrix⁻¹ right[:, column], with a rough inverse as the preconditioner."""
+    solution, direction = np.zeros(right.shape), inverse @ right
+    size = (right * direction).sum(axis=0)
+    for _ in range(_ITERATIONS):
+        moved = matrix @ direction
+        step = size / ((direction * moved).sum(axis=0) + 1e-300)
+        solution, right = solution + step * direction, right - step * moved
+        rough, last = inverse @ right, size
+        size = (right * rough).sum(axis=0)
+        direction = rough + size / (last + 1e-300) * direction
+    return solution
 
 
-def _quadratics(design: Design, data: Dataset, t: np.ndarray, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Precision and linear term per unit, from gradients on either side of t along the axes of `spread`.
+class _LinearModel:
+    def __init__(self, design: Design) -> None:
+        self.design, self.groupings, self.offset = design, groupings(design), design.by_unit.offset
+        self.x = design.by_unit.matrix[:, : len(design.coefficients)]
+        self.z = sparse.hstack([self.x[:, :0], *(grouping.z for grouping in self.groupings)], format="csr")
+        self._flipped = self.z.T.tocsr()
+        ends = np.cumsum([0, *(grouping.effect.size for grouping in self.groupings)])
+        self.spans = list(map(slice, ends[:-1], ends[1:]))
 
-    A probe that runs into a wall would report the wall's curvature, so it is shortened.
-    """
-    steps = np.moveaxis(np.linalg.cholesky(spread) * _PROBE, -1, 0).copy()
-    gradients, again = np.empty((2, *steps.shape)), np.arange(len(t))
-    for tries_left in range(_SHORTENINGS, -1, -1):
-        probes = t[again] + np.stack([steps[:, again], -steps[:, again]])
-        gradients[:, :, again] = np.nan_to_num(design.spec.family.evaluate(data.observations.take(again), probes)[1])
-        bend = np.abs(((gradients[1] - gradients[0]) * steps).sum(axis=-1)) / (2 * _PROBE**2)
-        if not (tries_left and len(again := np.flatnonzero((bend > 4).any(axis=0)))):
-            break
-        steps *= np.where(bend > 4, np.maximum(1 / np.sqrt(np.maximum(bend, 4)), 0.3), 1)[..., None]
-    precision = _bounded(np.linalg.solve(2 * np.moveaxis(steps, 0, 1), np.moveaxis(gradients[1] - gradients[0], 0, 1)))
-    return precision, gradients.mean(axis=(0, 1)) + (precision @ t[..., None])[..., 0]
+    def solve(self, quadratics: Quadratics, covariances: list[np.ndarray]) -> Approximation:
+        design, weight, prior = self.design, block_diagonal(quadratics.precision), self.design.prior_sd**-2
+        weighted, together = weight @ self.x, self._flipped @ weight @ self.z
+        pull = quadratics.linear.ravel() - weight @ self.offset.ravel()
+        right = np.column_stack([(self._flipped @ weighted).toarray(), self._flipped @ pull])
+        precisions = [
+            diagonal_blocks(together[span, span], len(c)) for span, c in zip(self.spans, covariances, strict=True)
+        ]
+        shrinkage = [np.broadcast_to(np.linalg.inv(c), p.shape) for c, p in zip(covariances, precisions, strict=True)]
+        conditional = [np.linalg.inv(q + p) for q, p in zip(shrinkage, precisions, strict=True)]
+        if len(conditional) > 1:
+            extra, rough = (
+                sparse.block_diag(list(map(block_diagonal, each)), "csr") for each in (shrinkage, conditional)
+            )
+            solved = _conjugate_gradients(together + extra, rough, right)
+        else:
+            solved = (
+                (conditional[0] @ right.reshape(*conditional[0].shape[:2], -1)).reshape(right.shape)
+                if conditional
+                else right
+            )
+        reduced = np.column_stack([(self.x.T @ weighted).toarray(), self.x.T @ pull]) - right[:, :-1].T @ solved
+        uncertainty = np.linalg.inv(bounded(reduced[:, :-1]) + np.diag(prior))
+        beta = uncertainty @ (reduced[:, -1] + prior * design.prior_mean)
+        beta = np.clip(beta, *(design.prior_mean + sign * _FURTHEST * design.prior_sd for sign in (-1, 1)))
+        mean = np.clip(solved[:, -1] - solved[:, :-1] @ beta, -_FURTHEST, _FURTHEST)
+        effects = [
+            Effects(grouping, covariance, mean[span].reshape(grouping.effect.shape), precision, -solved[span, :-1])
+            for grouping, covariance, span, precision in zip(
+                self.groupings, covariances, self.spans, precisions, strict=True
+            )
+        ]
+        return Approximation(quadratics, beta, uncertainty, effects)
 
-
-def _toward(design: Design, data: Dataset, t: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Each unit a step nearer its target. A step into a wall would wreck the quadratics, so it is halved."""
-
-    def log_likelihood(units: np.ndarray, at: np.ndarray) -> np.ndarray:
-        seen = data.observations.take(units)
-        return np.bincount(seen.unit, design.spec.family.evaluate(seen, at[units])[0] * seen.trials, len(units))
-
-    step, again = target - t, np.arange(len(t))
-    step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
-    least = log_likelihood(again, t) - _STEEPEST_FALL
-    for _ in range(_SHORTENINGS):
-        again = again[~(log_likelihood(again, t + step) >= least[again])]
-        step[again] /= 2
-    return t + step
-
-
-def _padded(values: np.ndarray, axis: int) -> np.ndarray:
-    """With zeros along an axis, up to a whole number of lanes."""
-    widths = np.zeros((values.ndim, 2), int)
-    widths[axis, 1] = -values.shape[axis] % LANES
-    return np.ascontiguousarray(np.pad(values, widths))
-
-
-def _by_batch(values: np.ndarray) -> np.ndarray:
-    """values[person, ..., trait] as [batch, ..., trait · lane]."""
-    padded = _padded(values, 0)
-    lanes = np.moveaxis(padded.reshape(len(padded) // LANES, LANES, *values.shape[1:]), 1, -1)
-    return np.ascontiguousarray(lanes).reshape(*lanes.shape[:-2], values.shape[-1] * LANES)
-
-
-def _items(design: Design, information: np.ndarray, effects: np.ndarray) -> Items:
-    first = np.searchsorted(design.item_group, np.arange(len(design.item_groups) + 1))
-    elements = [term.element for term in design.coefficients]
-    intercept = np.array([elements.index(group.element) for group in design.item_groups], np.int64)
-    stretch = np.sqrt(1 + np.bincount(design.item_group, information * effects**2) / np.diff(first))
-    return Items(information, design.item_table, first, intercept, stretch)
+    def values(self, coefficient: np.ndarray, effects: list[Effects]) -> np.ndarray:
+        """t[unit, element]."""
+        flat = sum((each.grouping.z @ each.mean.ravel() for each in effects), self.x @ coefficient)
+        return self.offset + flat.reshape(self.offset.shape)
 
 
-def _walls(design: Design, data: Dataset, trait: np.ndarray) -> Walls:
-    """The family's walls in participants' traits. Where cells share a trait, those of the first that has any.
+def _unit_spread(design: Design, person: np.ndarray, conditional: np.ndarray) -> np.ndarray:
+    """The covariance [unit, element, element] of t, from each participant's. It goes by each element's first trait."""
+    z, shape = design.by_unit.by_trait, design.by_unit.offset.shape
+    varies, trait = (np.diff(z.indptr) > 0).reshape(shape), np.append(z.indices, 0)[z.indptr[:-1]].reshape(shape)
+    return conditional[person[:, None, None], trait[:, :, None], trait[:, None]] * (
+        varies[:, :, None] & varies[:, None]
+    )
 
-    Items and trial covariates give each trial a wall of its own, and no one map can ease them all.
-    """
-    if len(data.grouped(data.roles.within)[1]) < len(trait):
-        return NO_WALLS
-    walls = design.spec.family.walls(data.observations)
-    own = trait[walls.unit, walls.element]
-    group, first = group_rows([data.person[walls.unit], own], len(own))
-    return Walls(*(column[(own >= 0) & (walls.unit == walls.unit[first][group])] for column in walls))
+
+def _net_of_later(approximation: Approximation) -> list[Effects]:
+    """With each precision less what later groupings can take up, as participants can their school's effect."""
+    weight, effects = block_diagonal(approximation.quadratics.precision), list(approximation.effects)
+    for place, earlier in enumerate(effects[:-1]):
+        size, precision = earlier.grouping.size, earlier.precision.copy()
+        for later in effects[place + 1 :]:
+            cross = (earlier.grouping.z.T @ weight @ later.grouping.z).tocsr()
+            taken = cross @ block_diagonal(later.conditional)
+            for j, k in np.ndindex(size, size):
+                precision[:, j, k] -= (taken[j::size] * cross[k::size]).sum(axis=1)
+        effects[place] = earlier._replace(precision=bounded(precision))
+    return effects
 
 
 def approximate(design: Design, data: Dataset) -> Approximation:
-    people, size, known = data.n_participants, len(design.traits), len(design.coefficients)
-    by_unit = design.patterns.take(design.pattern)
-    trait, offset, (units, width) = by_unit.trait, by_unit.offset, by_unit.trait.shape
-    x, items = by_unit.matrix[:, :known], by_unit.matrix[:, known:]
-    own = np.flatnonzero(trait >= 0)
-    place = (data.person[:, None] * size + trait).ravel()[own]
-    select = sparse.csr_array((np.ones(len(own)), (own, place)), (units * width, people * size))
-    rows, columns = np.broadcast_arrays(trait[:, :, None], trait[:, None, :])
-    both = (rows >= 0) & (columns >= 0)
-    entry = ((data.person[:, None, None] * size + rows) * size + columns)[both]
-
-    prior_precision, effects = design.prior_sd**-2, np.zeros(items.shape[1])
-    covariance, t = 0.4 * np.eye(size), offset + (x @ design.prior_mean).reshape(units, width)
-    spread = np.tile(0.1 * np.eye(width), (units, 1, 1))
-    precision, linear = _quadratics(design, data, t, spread)
+    model, family, seen = _LinearModel(design), design.spec.family, data.observations
+    covariances, t = [0.4 * np.eye(grouping.size) for grouping in model.groupings], model.values(design.prior_mean, [])
+    identity = np.broadcast_to(np.eye(t.shape[1]), (*t.shape, t.shape[1]))
+    quadratics = Quadratics.around(family, seen, t, 0.1 * identity)
     for _ in range(_ROUNDS):
-        newer = _quadratics(design, data, t, spread)
-        precision, linear = 0.35 * precision + 0.65 * newer[0], 0.35 * linear + 0.65 * newer[1]
-        blocks = sparse.bsr_array((precision, np.arange(units), np.arange(units + 1))).tocsr()
-        theirs = np.bincount(entry, precision[both], people * size**2).reshape(people, size, size)
-        conditional = np.linalg.inv(np.linalg.inv(covariance) + theirs)
-
-        pull, weighted = linear.ravel() - blocks @ (offset.ravel() + items @ effects), blocks @ x
-        cross = (select.T @ weighted).toarray().reshape(people, size, known)
-        solved = conditional @ cross
-        information = (x.T @ weighted).toarray() - np.tensordot(cross, solved, ([0, 1], [0, 1]))
-        uncertainty = np.linalg.inv(_bounded(information) + np.diag(prior_precision))
-        own_pull = (select.T @ pull).reshape(people, size)
-        beta = uncertainty @ (x.T @ pull - np.tensordot(own_pull, solved, 2) + prior_precision * design.prior_mean)
-        beta = np.clip(beta, *(design.prior_mean + sign * _FURTHEST * design.prior_sd for sign in (-1, 1)))
-        deviation = np.clip((conditional @ own_pull[..., None])[..., 0] - solved @ beta, -_FURTHEST, _FURTHEST)
-
-        moments = deviation.T @ deviation + conditional.sum(axis=0)
-        covariance = (moments * design.covariance.together + 0.3 * np.eye(size)) / (people + 1) + _SLACK * np.eye(size)
-        target = offset.ravel() + x @ beta + select @ deviation.ravel() + items @ effects
-        item_information = items.T @ blocks.diagonal()
-        effects += 0.5 * (items.T @ (linear.ravel() - blocks @ target) - 10 * effects) / (item_information + 10)
-        t = _toward(design, data, t, target.reshape(units, width))
-        spread = np.tile(1e-3 * np.eye(width), (units, 1, 1))
-        spread[both] += conditional.ravel()[entry]
-
-    own_linear = (select.T @ linear.ravel()).reshape(people, size)
-    signal = np.diagonal(theirs, axis1=1, axis2=2) * np.diag(covariance)
-    order = np.argsort(((signal / (1 + signal)) ** 2).sum(axis=0))
-    family, untilted = design.spec.family, (np.zeros((0, known)), np.zeros(0), np.zeros(0))
-    posterior = Posterior(
-        family.kernel.address,
-        family.constants,
-        data.observations,
-        design.compiled,
-        Coefficients(design.prior_mean, design.prior_sd, beta, np.linalg.cholesky(uncertainty), *untilted),
-        design.covariance.compiled(order),
-        _items(design, item_information, effects),
-        Sites(_padded(_TRUST * precision, -1), _by_batch(_TRUST * theirs), _by_batch(_TRUST * own_linear)),
-        _walls(design, data, trait),
-    )
-    return Approximation(posterior, precision, theirs, own_linear, np.sqrt(np.diag(covariance))[order], effects)
+        found, spread = model.solve(quadratics, covariances), 1e-3 * identity
+        for place, effects in enumerate(found.effects):
+            conditional, unit = effects.conditional, np.eye(effects.grouping.size)
+            moments = (effects.mean.T @ effects.mean + conditional.sum(axis=0)) * effects.grouping.covariance.together
+            covariances[place] = (moments + 0.3 * unit) / (len(conditional) + 1) + _SLACK * unit
+        if design.traits:
+            spread = spread + _unit_spread(design, data.person, conditional)
+        t = toward(family, seen, t, model.values(found.coefficient, found.effects))
+        quadratics = quadratics.blended(Quadratics.around(family, seen, t, spread))
+    found = model.solve(quadratics, covariances)
+    return Approximation(quadratics, found.coefficient, found.uncertainty, _net_of_later(found))

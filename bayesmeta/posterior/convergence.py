@@ -9,10 +9,30 @@ import pandas as pd
 
 from bayesmeta.errors import counted
 from bayesmeta.posterior.diagnostics import energy_fraction, ess_and_r_hat, tail_ess
+from bayesmeta.posterior.orbit import MOST_DEPTH
+from bayesmeta.posterior.threads import in_threads
 
 NOT_CONVERGED = "NOT CONVERGED"
 LEAST_ESS, MOST_R_HAT = 400, 1.01
-MOST_DEPTH, LEAST_BFMI = 10, 0.3
+LEAST_BFMI = 0.3
+TIME_LIMIT, INTERRUPTED = "it reached its time limit", "it was interrupted"
+_AT_ONCE = 32
+
+
+def _diagnostics(draws: np.ndarray) -> np.ndarray:
+    """Rows of the lesser of bulk and tail ESS, R-hat, and the factor by which the worse of the two misses its limit."""
+
+    def of(first: int) -> np.ndarray:
+        bulk, r_hat = ess_and_r_hat(chosen := draws[..., first : first + _AT_ONCE])
+        ess = np.minimum(bulk, tail_ess(chosen))
+        return np.array([ess, r_hat, np.maximum(LEAST_ESS / ess, (r_hat - 1) / (MOST_R_HAT - 1))])
+
+    return np.hstack(in_threads(of, range(0, draws.shape[-1], _AT_ONCE)))
+
+
+def shortfall(draws: np.ndarray) -> np.ndarray:
+    """For draws[chain, draw, quantity]: about how many times as many draws each needs."""
+    return _diagnostics(draws)[2]
 
 
 @dataclass(frozen=True)
@@ -31,6 +51,8 @@ class Convergence:
         The lowest E-BFMI among the chains.
     tails_checked
         False for a fit of format 1, which was judged without tail ESS and correlations.
+    stopped
+        Why the sampler was stopped early, if it was. Such a fit has not converged.
     """
 
     divergences: int
@@ -40,21 +62,17 @@ class Convergence:
     saturated: int = 0
     least_bfmi: float | None = None
     tails_checked: bool = True
+    stopped: str = ""
 
     @classmethod
-    def of(cls, names: Sequence[str], draws: np.ndarray, statistics: Mapping[str, np.ndarray]) -> "Convergence":
-        """From draws[chain, draw, quantity], and the sampler's statistics[chain, draw]."""
-        bulk, r_hat = ess_and_r_hat(draws)
-        ess = np.minimum(bulk, tail_ess(draws))
-        shortfall = np.maximum(LEAST_ESS / ess, (r_hat - 1) / (MOST_R_HAT - 1))
-        return cls(
-            int(statistics["diverging"].sum()),
-            float(ess.min()),
-            float(r_hat.max()),
-            names[int(shortfall.argmax())],
-            int((statistics["depth"] >= MOST_DEPTH).sum()),
-            float(energy_fraction(statistics["energy"]).min()),
-        )
+    def assessed(
+        cls, names: Sequence[str], draws: np.ndarray, statistics: Mapping[str, np.ndarray]
+    ) -> tuple["Convergence", np.ndarray]:
+        """From draws[chain, draw, quantity], and the sampler's statistics[chain, draw]. Also each one's `shortfall`."""
+        ess, r_hat, behind = _diagnostics(draws)
+        worst = int(statistics["diverging"].sum()), float(ess.min()), float(r_hat.max()), names[int(behind.argmax())]
+        saturated, bfmi = (statistics["depth"] >= MOST_DEPTH).sum(), energy_fraction(statistics["energy"]).min()
+        return cls(*worst, int(saturated), float(bfmi)), behind
 
     @property
     def mixed(self) -> bool:
@@ -62,7 +80,7 @@ class Convergence:
 
     @property
     def converged(self) -> bool:
-        return self.mixed and self.divergences == 0
+        return self.mixed and self.divergences == 0 and not self.stopped
 
     @property
     def figures(self) -> str:
@@ -72,8 +90,8 @@ class Convergence:
 
     @property
     def remarks(self) -> list[str]:
-        """Signs of a hard posterior, and of an older standard. They do not undo convergence."""
-        found = []
+        """An early stop; and signs of a hard posterior and of an older standard, which do not undo convergence."""
+        found = [f"Sampling stopped early, because {self.stopped}."] * bool(self.stopped)
         if self.saturated:
             found.append(f"The greatest tree depth was reached in {counted(self.saturated, 'draw')}.")
         if self.least_bfmi is not None and self.least_bfmi < LEAST_BFMI:

@@ -14,10 +14,10 @@ from scipy.special import stdtrit
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.design.design import Design
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family
+from bayesmeta.families.base import Family, unit_totals
 from bayesmeta.numerics.optimiser import Problems
 from bayesmeta.posterior.determination import infinite, on_ridges
-from bayesmeta.posterior.search import Search, unit_totals
+from bayesmeta.posterior.search import Search
 
 
 class Maximum(NamedTuple):
@@ -55,7 +55,7 @@ def _problems(design: Design, data: Dataset) -> Problems:
 
 def check_separable(design: Design, data: Dataset) -> None:
     """Refuse what ties participants or trials together, and so cannot be fitted one participant at a time."""
-    if data.roles.covariates or data.roles.items:
+    if data.roles.covariates or design.item_groups:
         raise InputError(
             "Maximum likelihood fits each participant's cells, and takes no covariates or items. Use fit()."
         )

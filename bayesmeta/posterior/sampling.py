@@ -1,52 +1,62 @@
 """Sample until converged: draw more while the chains are short, and step more carefully if they diverge."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesmeta.design.design import Design
-from bayesmeta.design.draws import Draws
 from bayesmeta.errors import InputError
-from bayesmeta.numerics.covariance import sd_coordinate
-from bayesmeta.posterior.approximation import Approximation
-from bayesmeta.posterior.convergence import Convergence
-from bayesmeta.posterior.nuts import CHAINS, Chains
+from bayesmeta.posterior.chains import CHAINS, Care, Chains
+from bayesmeta.posterior.convergence import INTERRUPTED, TIME_LIMIT, Convergence, shortfall
+from bayesmeta.posterior.density import Space
 from bayesmeta.posterior.progress import Report
 
-# Tuning steps and target acceptance rate of each attempt.
-ATTEMPTS = ((200, 0.82), (300, 0.94), (500, 0.99), (600, 0.998), (800, 0.9997))
+ATTEMPTS = (
+    Care(150, 0.78, 4.0, 10),
+    Care(150, 0.88, 3.0, 13),
+    Care(200, 0.95, 2.0, 15),
+    Care(300, 0.98, 2.0, 16),
+    Care(400, 0.995, 2.0, 17),
+)
 # The most numbers that the chains may store, which holds a fit to about 3 GB.
-_MOST_VALUES = 130_000_000
+_MOST_VALUES = 170_000_000
 # A last attempt that has diverged cannot converge. It draws on, for steadier estimates, up to this many steps a chain.
 _STEPS_IN_VAIN = 100_000
-_SCATTER = {"coefficient": 1, "sd": 0.4, "correlation": 0.1, "item_sd": 0.4, "item_effect": 1, "deviation": 0.7}
+# The fewest draws per chain that have diagnostics; and how many of the worst quantities are looked at before the rest.
+_FEWEST, _LAGGARDS = 10, 12
+
+#: From vectors[chain, draw, value]: the names of what must converge, and their values[chain, draw, quantity].
+type Monitor = Callable[[np.ndarray], tuple[list[str], np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The fewest and the most draws per chain, and the most attempts."""
+    """The fewest and the most draws per chain, the most attempts, and the most seconds.
+
+    An interrupt ends the sampling as the time limit does if `keep_interrupted`, and is raised otherwise.
+    """
 
     draws: int = 400
     max_draws: int = 10_000
     attempts: int = len(ATTEMPTS)
+    time_limit: float | None = None
+    keep_interrupted: bool = False
 
     def __post_init__(self) -> None:
-        if min(self.draws, self.max_draws) < 10 or self.attempts < 1:
-            raise InputError("draws and max_draws must be 10 or more, and attempts 1 or more.")
+        if min(self.draws, self.max_draws) < _FEWEST or self.attempts < 1:
+            raise InputError(f"draws and max_draws must be {_FEWEST} or more, and attempts 1 or more.")
+        if self.time_limit is not None and not (isinstance(self.time_limit, int | float) and self.time_limit > 0):
+            raise InputError(f"time_limit is a number of seconds above 0, not {self.time_limit!r}.")
 
-    def checkpoints(self, size: int, tune: int) -> Iterator[int]:
-        most = min(self.max_draws, max(self.draws, _MOST_VALUES // (CHAINS * size) - tune))
-        draws = self.draws
-        while draws < most:
-            yield draws
-            draws += draws // 4
-        yield most
+    def most_draws(self, size: int) -> int:
+        return min(self.max_draws, max(self.draws, _MOST_VALUES // (CHAINS * size)))
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    draws: Draws
+class Sample(NamedTuple):
+    vectors: np.ndarray
     statistics: dict[str, np.ndarray]
     convergence: Convergence
     attempt: int
@@ -61,57 +71,109 @@ def checked_seed(seed: int | None) -> int:
     return int(seed)
 
 
-def _starts(approximation: Approximation, sizes: dict[str, int]) -> Callable[[int], np.ndarray]:
-    """Points scattered around the approximation, about as widely as the posterior."""
-    centres = {name: np.zeros(size) for name, size in sizes.items()} | {
-        "sd": sd_coordinate(np.clip(approximation.sd, 0.05, 5)),
-        "item_effect": approximation.item_effects * np.sqrt(approximation.posterior.items.information + 10),
-    }
-    centre = np.concatenate([*centres.values()])
-    scatter = np.repeat([_SCATTER[name] for name in sizes], [*sizes.values()])
-    return lambda seed: np.random.default_rng(seed).normal(centre, scatter)
+class _Run:
+    """The monitor needs the first `head` values of a draw, and only the first `width` are kept."""
+
+    def __init__(
+        self,
+        space: Space,
+        monitor: Monitor,
+        head: int,
+        width: int | None,
+        seed: np.random.SeedSequence,
+        budget: Budget,
+        report: Report,
+    ) -> None:
+        self._monitor, self._head, self._budget, self._report = monitor, head, budget, report
+        self._deadline, self._patience = time.monotonic() + (budget.time_limit or math.inf), space.patience
+        self._most = budget.most_draws(width or len(space.centre))
+        self._chains = Chains(space, seed, width, self._watch)
+        # What is being done, the draws of this attempt that have been dropped, and those expected in all.
+        self._doing, self._dropped, self._expected = "", 0, 0
+        # The longest stretch of draws that was dropped, in case the run is stopped before it has a better one.
+        self._fallback: tuple[np.ndarray, dict[str, np.ndarray]] | None = None
+
+    def _watch(self) -> None:
+        self._report(self._doing, self._dropped + len(self._chains), self._expected)
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+
+    def _drop(self) -> None:
+        if self._fallback is None or len(self._chains) > self._fallback[0].shape[1]:
+            self._fallback = self._chains.taken()
+        self._chains.forget()
+
+    def attempt(self, number: int, is_last: bool) -> Convergence | None:
+        """Nothing, if it diverged and another may follow."""
+        care, chains = ATTEMPTS[number], self._chains
+        care, draws = care._replace(tune=care.tune * self._patience), min(self._budget.draws, self._most)
+        self._doing, self._dropped = f"Sampling, attempt {number + 1}", 0
+        self._expected = care.tune + min(2 * draws, self._most)
+        chains.tune(care)
+        self._drop()
+        self._dropped, laggards = care.tune, None
+        while True:
+            chains.advance(draws, care)
+            if chains.diverged and not is_last:
+                self._drop()
+                return None
+            vectors, statistics = chains.taken(self._head)
+            names, values = self._monitor(vectors)
+            is_spent = draws == self._most or (
+                chains.diverged and statistics["n_steps"].sum() > CHAINS * _STEPS_IN_VAIN
+            )
+            behind = 0.0 if laggards is None or is_spent else shortfall(values[..., laggards]).max()
+            if not behind > 1:
+                found, by_quantity = Convergence.assessed(names, values, statistics)
+                if found.mixed or is_spent:
+                    return found
+                behind, laggards = by_quantity.max(), np.argsort(-by_quantity)[:_LAGGARDS]
+            self._expected = care.tune + int(np.fmin(draws * max(behind, 1.2), self._most))
+            draws = min(draws + max(draws // 8, int(draws * np.fmin(behind / 3 - 1, 0.5))), self._most)
+
+    def result(self, found: Convergence, attempt: int) -> Sample:
+        self._fallback = None
+        return Sample(*self._chains.taken(), found, attempt)
+
+    def stopped(self, reason: str, attempt: int) -> Sample | None:
+        """With the draws since tuning. If those are few, with the most that any stretch had, tuning included."""
+        if len(self._chains) >= _FEWEST:
+            self._fallback = None if len(self._chains) >= 100 else self._fallback
+            self._drop()
+        if self._fallback is None:
+            return None
+        vectors, statistics = self._fallback
+        found = Convergence.assessed(*self._monitor(vectors[..., : self._head]), statistics)[0]
+        return Sample(vectors, statistics, replace(found, stopped=reason), attempt)
 
 
 def sample(
-    design: Design,
-    approximation: Approximation,
-    monitor: Callable[[Draws], tuple[list[str], np.ndarray]],
+    space: Space,
+    monitor: Monitor,
     seed: np.random.SeedSequence,
     budget: Budget,
     report: Report,
     *,
+    head: int,
+    width: int | None = None,
     first_attempt: int = 0,
-    deviations: bool = True,
 ) -> Sample:
     """Draw until the monitored quantities have converged or the budget is spent.
 
-    `monitor` gives their names, and their values[chain, draw, quantity].
+    The monitor is given the first `head` values of each draw, and the first `width` are returned.
     """
-    people = len(approximation.posterior.predictors.first_unit) - 1
-    sizes = Draws.sizes(design, people)
-    size, start = sum(sizes.values()), _starts(approximation, sizes)
-    head = size - sizes["deviation"]
+    run, attempt = _Run(space, monitor, head, width, seed, budget, report), first_attempt
     last = min(first_attempt + budget.attempts, len(ATTEMPTS)) - 1
-    for attempt, own_seed in zip(range(first_attempt, last + 1), seed.generate_state(len(ATTEMPTS)), strict=False):
-        tune, target = ATTEMPTS[attempt]
-        checkpoints = list(budget.checkpoints(size, tune))
-        settings = {"seed": int(own_seed), "tune": tune, "draws": checkpoints[-1]}
-        with Chains(approximation.posterior, size, start, target_accept=target, **settings) as chains:
-            for draws in checkpoints:
-                while (done := chains.wait()) < draws and (attempt == last or not chains.diverged_before(draws)):
-                    report(
-                        "Sampling" if attempt == first_attempt else "Sampling with smaller steps",
-                        tune + done,
-                        tune + draws,
-                    )
-                if done < draws:
-                    break
-                vectors, statistics = chains.first(draws, head)
-                found = Convergence.of(*monitor(Draws.from_vectors(vectors, design, people)), statistics)
-                if found.divergences and attempt < last:
-                    break
-                futile = found.divergences and statistics["n_steps"].sum() > CHAINS * _STEPS_IN_VAIN
-                if found.mixed or futile or draws == checkpoints[-1]:
-                    vectors = chains.first(draws)[0] if deviations else vectors
-                    return Sample(Draws.from_vectors(vectors, design, people), statistics, found, attempt)
-    raise AssertionError("the last attempt always returns")
+    try:
+        while (found := run.attempt(attempt, attempt == last)) is None:
+            attempt += 1
+        return run.result(found, attempt)
+    except KeyboardInterrupt:
+        if not budget.keep_interrupted or (kept := run.stopped(INTERRUPTED, attempt)) is None:
+            raise
+    except TimeoutError:
+        if (kept := run.stopped(TIME_LIMIT, attempt)) is None:
+            raise InputError(
+                f"time_limit ran out before the chains had {_FEWEST} draws each. Allow more time."
+            ) from None
+    return kept

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from bayesmeta.families.base import Family
-from bayesmeta.numerics.kernel import Observations
+from bayesmeta.families.base import Family, unit_totals
 from bayesmeta.numerics.optimiser import Problems, maximise
 from bayesmeta.posterior.threads import in_threads
 
@@ -14,10 +13,6 @@ _TIE, _APART = 1e-6, 0.05
 # A value whose standard error on the link scale is larger than this may lie on a ridge.
 _VAGUE = 30.0
 _STEP = 1e-7
-
-
-def unit_totals(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
-    return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))
 
 
 def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:

@@ -23,10 +23,16 @@ from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import check_names
 from bayesmeta.posterior.approximation import Approximation, approximate
+from bayesmeta.posterior.compiled.assembly import Compiled, compile_posterior
 from bayesmeta.posterior.maximum_likelihood import maximum_likelihood_table
 
 if TYPE_CHECKING:
     import pymc
+
+    from bayesmeta.posterior.stated.extended import Extended
+
+
+_OF_THIS_PROCESS = ("compiled", "pymc_model", "_as_built")
 
 
 def coded(table: Table, spec: Spec) -> Dataset:
@@ -56,13 +62,13 @@ class Target:
         """The same design with other responses, for simulation studies. It has no table to save."""
         model = copy.copy(self)
         model.data = self.data.with_observations(observations)
-        for cached in ("approximation", "pymc_model", "undefined"):
+        for cached in (*_OF_THIS_PROCESS, "approximation", "undefined"):
             vars(model).pop(cached, None)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code has an address in this process only."""
-        return {name: value for name, value in vars(self).items() if name not in ("approximation", "pymc_model")}
+        return {name: value for name, value in vars(self).items() if name not in (*_OF_THIS_PROCESS, "approximation")}
 
     @property
     def family(self) -> Family:
@@ -79,11 +85,42 @@ class Target:
         return approximate(self.design, self.data)
 
     @cached_property
-    def pymc_model(self) -> "pymc.Model":
-        """The model in PyMC, to sample or extend. `fit` samples the same posterior, in compiled form."""
-        from bayesmeta.posterior.pymc_model import build_pymc_model
+    def compiled(self) -> Compiled:
+        return compile_posterior(self.design, self.data, self.approximation)
 
-        return build_pymc_model(self.design, self.data, self.approximation)
+    @cached_property
+    def pymc_model(self) -> "pymc.Model":
+        """The model in PyMC. `fit` samples it with whatever has been added to it, and else in compiled form."""
+        from bayesmeta.posterior.stated.model import build_pymc_model
+
+        built = build_pymc_model(self.design, self.data, self.approximation)
+        self._as_built = built, set(built.named_vars)
+        return built
+
+    def _added_names(self) -> list[str]:
+        if "pymc_model" not in vars(self):
+            return []
+        built, names = vars(self).get("_as_built", (None, ()))
+        if self.pymc_model is not built:
+            raise InputError(
+                "pymc_model has been replaced, so a fit's tables would not describe it. Add to it in a with block, "
+                "use the option fixed in place of pm.do, or sample the other model with pm.sample."
+            )
+        return [name for name in built.named_vars if name not in names and built[name] not in built.data_vars]
+
+    def extension(self) -> "Extended | None":
+        """The PyMC model as it now stands, if something has been added to it."""
+        if not (names := self._added_names()):
+            return None
+        from bayesmeta.posterior.stated.extended import Extended
+
+        return Extended(self.pymc_model, names, {*self.groups.rows["parameter"], *Draws.dims(), *self.design.coords})
+
+    def refuse_additions(self, what: str) -> None:
+        if names := self._added_names():
+            raise InputError(
+                f"{what} would ignore {listed(names)}, which you added in PyMC. Build the model again for it."
+            )
 
     def describe(self) -> dict[str, pd.DataFrame]:
         """The family's descriptive tables, by name."""
@@ -125,9 +162,7 @@ class Target:
         data = self.data
         lasting = [name for name in data.roles.covariates if len(data.grouped([name])[1]) == data.n_participants]
         linear = self.design.linear(self.design.blank(data.units.iloc[units][[*data.roles.factors, *lasting]]))
-        return linear.fixed_part(draws.coefficient) + linear.own_part(
-            draws.deviation, np.arange(len(units)), data.person[units]
-        )
+        return linear.fixed_part(draws.coefficient) + linear.person_part(draws.deviation, data.person[units])
 
     def _row_values(self, values: dict[str, Any]) -> np.ndarray:
         """t[table row, element]."""
@@ -185,5 +220,6 @@ class Target:
         `at_bound` names the parameters that ended on a bound; one that stands for infinity is empty too. `starts`
         is the number of starting points.
         """
+        self.refuse_additions("Maximum likelihood")
         check_gradient(self.family, self.data.observations)
         return maximum_likelihood_table(self.design, self.data, starts)

@@ -8,9 +8,8 @@ from bayesmeta.evidence.differences import SHAPE
 from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.posterior.convergence import LEAST_ESS, MOST_R_HAT
-from bayesmeta.posterior.sampling import ATTEMPTS
-from bayesmeta.references import KELLEN_KLAUER, LOO, NUTPIE, NUTS, R_HAT
-from bayesmeta.results.display import covariance_note, data_notes, parameter_table
+from bayesmeta.references import KELLEN_KLAUER, LOO, NUTPIE, NUTS, R_HAT, WALNUTS
+from bayesmeta.results.display import addition_notes, covariance_note, data_notes, parameter_table
 from bayesmeta.results.finding import p_value
 
 if TYPE_CHECKING:
@@ -64,12 +63,16 @@ def _model(model: "Target", cite: Cite) -> str:
 def _computation(analysis: "Analysis", cite: Cite) -> str:
     fit = analysis.fit
     (chains, draws), convergence = fit.draws.coefficient.shape[:2], fit.convergence
-    tuning, acceptance = ATTEMPTS[fit.attempt]
+    (name, tuning, acceptance), sampler = fit.sampler, f"the No-U-Turn sampler{cite(NUTS)}"
+    if name == "nutpie":
+        sampler += f" of nutpie{cite(NUTPIE)}"
+    else:
+        sampler += f", with steps that adapt within each orbit{cite(WALNUTS)} and a Fisher preconditioner{cite(NUTPIE)}"
     sizes, quantities = "bulk and tail effective sample sizes", "group value, coefficient, SD and correlation"
     if not convergence.tails_checked:
         sizes, quantities = "a bulk effective sample size", "group value, coefficient and SD"
     sentences = [
-        f"We sampled the posterior with the No-U-Turn sampler{cite(NUTS)} of nutpie{cite(NUTPIE)}, in {chains} "
+        f"We sampled the posterior with {sampler}, in {chains} "
         f"chains of {draws:,} draws each after {tuning} tuning steps "
         f"(target acceptance {acceptance}, seed {fit.seed}).",
         f"We required an R-hat of at most {MOST_R_HAT} and {sizes} of at least {LEAST_ESS}{cite(R_HAT)} for every "
@@ -106,4 +109,7 @@ def methods(analysis: "Analysis") -> tuple[list[str], list[str]]:
         cited = sorted(numbers.setdefault(reference, len(numbers) + 1) for reference in references if reference)
         return f" {cited}" if cited else ""
 
-    return [_model(analysis.fit.model, cite), _computation(analysis, cite)], list(numbers)
+    return [
+        " ".join([_model(analysis.fit.model, cite), *addition_notes(analysis.fit)]),
+        _computation(analysis, cite),
+    ], list(numbers)

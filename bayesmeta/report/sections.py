@@ -14,6 +14,7 @@ from bayesmeta.report.blocks import Block, Grid, Picture
 from bayesmeta.results import curves, estimates
 from bayesmeta.results.display import (
     MEDIAN_NOTE,
+    addition_notes,
     caveats,
     covariance_note,
     data_notes,
@@ -97,6 +98,8 @@ def _estimates(analysis: "Analysis") -> Iterator[Block]:
     yield f"{MEDIAN_NOTE} ESS is the effective number of draws, and R-hat is 1 when the chains agree."
     yield Grid.of(summary, "Group values")
     yield from caveats(fit.model)
+    yield from addition_notes(fit)
+    yield Grid.of(estimates.added(fit), "The added variables")
     if len(analysis.contrasts):
         caption = "Differences between conditions, each averaged over any other factor. × marks an interaction."
         yield from _panels(fit, analysis.contrasts, caption, parameters.contrasts, analysis.contrasts)
@@ -104,9 +107,13 @@ def _estimates(analysis: "Analysis") -> Iterator[Block]:
     yield from fixed_contrast_notes(fit.model)
     if fit.model.spec.formulas:
         yield Grid.of(estimates.effects(fit), "Effects on the link scale")
-        yield Grid.of(estimates.items(fit), "Each item's effect on the link scale", folded=True)
+        yield Grid.of(estimates.items(fit), "Each item's effects on the link scale", folded=True)
     yield Grid.of(estimates.standard_deviations(fit), "Standard deviations on the link scale", folded=True)
-    yield Grid.of(estimates.correlations(fit), "Correlations across participants", folded=True)
+    yield Grid.of(
+        estimates.correlations(fit),
+        "Correlations across participants" + " and items" * bool(fit.draws.item_correlation.size),
+        folded=True,
+    )
 
 
 def _checks(analysis: "Analysis") -> Iterator[Block]:

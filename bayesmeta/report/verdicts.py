@@ -82,13 +82,14 @@ def _differences(analysis: "Analysis") -> Answer:
     )
 
 
+def _value(name: str, row: Any) -> str:
+    return f"{name} is {number(row.mean)} {interval(row.lower, row.upper)}{f' for {row.cell}' if row.cell else ''}."
+
+
 def _estimates(fit: "Sampled") -> Answer:
     table = estimates.summary(fit)[fit.model.groups.over_studies]
-    points = [
-        f"{_named(fit, row.parameter)} is {number(row.mean)} {interval(row.lower, row.upper)}"
-        f"{f' for {row.cell}' if row.cell else ''}."
-        for row in table[table["parameter"].isin(main_parameters(fit, table))].itertuples()
-    ]
+    shown = table[table["parameter"].isin(main_parameters(fit, table))]
+    points = [_value(_named(fit, row.parameter), row) for row in shown.itertuples()]
     whose = "the median participant" if fit.model.data.n_participants > 1 else "the participant"
     return Answer(f"These values describe {whose}.", "The 95% intervals are in brackets.", _listed(points))
 
@@ -101,7 +102,13 @@ def answers(analysis: "Analysis") -> list[Answer]:
         found.append(Answer(lead + stop.strip(), rest))
     if len(analysis.contrasts):
         found.append(_differences(analysis))
-    return found or [_estimates(analysis.fit)]
+    found = found or [_estimates(analysis.fit)]
+    if analysis.fit.additions.variables:
+        points = [_value(row.parameter, row) for row in estimates.added(analysis.fit).itertuples()]
+        found.append(
+            Answer("These variables were added to the model.", "The 95% intervals are in brackets.", _listed(points))
+        )
+    return found
 
 
 def trust(analysis: "Analysis") -> Trust:
@@ -121,6 +128,7 @@ def trust(analysis: "Analysis") -> Trust:
         reasons.append(("note", "Cross-validation is unreliable here. That matters only for comparing models."))
     if left := int((~fit.model.data.fitted).sum()):
         reasons.append(("note", f"{left} of {len(fit.model.data.roster)} participants were left out; see Data."))
+    reasons += [("note", "The checks do not cover data that were added in PyMC.")] * bool(fit.additions)
     reasons += [("note", caveat) for caveat in caveats(fit.model)]
     if not fit.converged:
         return Trust("bad", "No. The sampler did not converge, so no number on this page should be reported.", reasons)

@@ -79,7 +79,7 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
 
 def prior_check(model: "Target", draws: int, seed: int) -> Finding:
     tables, rng = CountTables(model), np.random.default_rng(seed)
-    prior = Draws.from_prior(model.design, model.data.n_participants, draws, rng)
+    prior = Draws.from_prior(model.design, draws, rng)
     shares = tables.shares(tables.replicates(prior, rng))
     lower, median, upper = np.quantile(model.groups.values(prior.coefficient), [0.025, 0.5, 0.975], axis=0)
     groups = model.groups.rows[["parameter", "cell"]].assign(median=median, lower=lower, upper=upper)

@@ -69,6 +69,13 @@ def _of_draws(model: "Target", draws: Draws) -> dict[str, tuple[tuple[str, ...],
     return variables | {name: (dims, array) for name, (dims, array) in fields.items() if array.size}
 
 
+def _posterior(fit: "Sampled") -> xr.Dataset:
+    variables, arrays = fit.additions.variables, fit.additions.arrays
+    added = {name: ((*SAMPLE, *coords), arrays[name]) for name, coords in variables}
+    labels = {dim: np.array(names, object) for _, coords in variables for dim, names in coords.items()}
+    return _labelled(fit.model, _of_draws(fit.model, fit.draws) | added, **labels)
+
+
 def stored_groups(fit: "Sampled") -> dict[str, xr.Dataset]:
     """The groups that a saved fit holds."""
     observed = {
@@ -77,9 +84,7 @@ def stored_groups(fit: "Sampled") -> dict[str, xr.Dataset]:
     }
     statistics = {"lp" if name == "logp" else name: (SAMPLE, array) for name, array in fit.statistics.items()}
     return {
-        "posterior": _labelled(fit.model, _of_draws(fit.model, fit.draws)).assign_attrs(
-            diagnostics=str(fit.convergence)
-        ),
+        "posterior": _posterior(fit).assign_attrs(diagnostics=str(fit.convergence)),
         "sample_stats": _labelled(fit.model, statistics),
         "observed_data": xr.Dataset(observed),
     }
@@ -89,12 +94,13 @@ def _prior(fit: "Sampled", posterior: xr.Dataset) -> xr.Dataset:
     model = fit.model
 
     def prior() -> Arrays:
-        draws = Draws.from_prior(model.design, model.data.n_participants, _PRIOR_DRAWS, np.random.default_rng(fit.seed))
+        draws = Draws.from_prior(model.design, _PRIOR_DRAWS, np.random.default_rng(fit.seed))
         return {name: array for name, (_, array) in _of_draws(model, draws[None]).items()}
 
     layout: Layout = {
         str(name): (tuple(map(str, array.dims)), (1, _PRIOR_DRAWS, *array.shape[2:]))
         for name, array in posterior.items()
+        if name not in fit.additions.arrays
     }
     return _labelled(model, _deferred(prior, layout))
 
@@ -155,6 +161,5 @@ def to_datatree(fit: "Sampled") -> xr.DataTree:
     groups, by_trial = stored_groups(fit), _by_trial(fit)
     groups |= {"constant_data": groups["observed_data"], "observed_data": xr.Dataset(by_trial.pop("observed_data"))}
     groups |= {name: _labelled(fit.model, variables) for name, variables in by_trial.items()}
-    return xr.DataTree.from_dict(
-        groups | {"prior": _prior(fit, groups["posterior"]), "participants": _participants(fit)}
-    )
+    prior = {} if fit.additions.has_potential else {"prior": _prior(fit, groups["posterior"])}
+    return xr.DataTree.from_dict(groups | prior | {"participants": _participants(fit)})

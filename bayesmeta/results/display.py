@@ -59,7 +59,10 @@ def data_notes(model: "Target") -> list[str]:
         notes += [f"Correlated with the traits: {name} (from {low:g} to {high:g})."] * (
             name not in data.roles.covariates
         )
-    notes += [f"Items: {name} ({len(data.units[name].cat.categories)} levels)." for name in data.roles.items]
+    sizes = dict(
+        zip((term.over for term in model.design.item_groups), np.bincount(model.design.item_group), strict=True)
+    )
+    notes += [f"Items: {name} ({size} levels)." for name, size in sizes.items()]
     if data.roles.count:
         notes.append("The table holds counts of trials.")
     for reason, rows in data.left_out().groupby("reason", sort=False):
@@ -129,7 +132,7 @@ def parameter_table(model: "Target") -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def covariance_note(model: "Target") -> str:
+def _trait_note(model: "Target") -> str:
     design, shape = model.design, model.design.covariance.shape
     prior = "a scaled inverse Wishart prior" if shape is None else f"an LKJ({shape:g}) prior"
     if not design.traits:
@@ -142,7 +145,16 @@ def covariance_note(model: "Target") -> str:
         "parameter": "The cells of one parameter may correlate",
         "none": "None correlate",
     }
-    return f"Participants differ in {len(design.traits)} latent traits. {scope[design.correlate]}, under {prior}."
+    apart = [trait.name for trait in design.traits if trait.block]
+    return f"Participants differ in {len(design.traits)} latent traits. {scope[design.correlate]}, under {prior}." + (
+        f" The formulas keep {listed(apart)} apart from the others." * bool(apart)
+    )
+
+
+def covariance_note(model: "Target") -> str:
+    items = model.design.item_covariance
+    correlated = f" An item's effects in one bracket correlate, under an LKJ({items.shape:g}) prior."
+    return _trait_note(model) + correlated * bool(len(items.pairs[0]))
 
 
 def describe_model(model: "Target") -> Display:
@@ -151,13 +163,21 @@ def describe_model(model: "Target") -> Display:
     return Display(heading(model), [*data_notes(model), "", *meanings, *priors])
 
 
+def addition_notes(fit: "Sampled") -> list[str]:
+    return [f"Added to the model in PyMC: {'; '.join(fit.additions.statements)}."] * bool(fit.additions)
+
+
 def describe_fit(fit: "Sampled") -> Display:
     summary = estimates.summary(fit).drop(columns=WARNING_COLUMNS, errors="ignore")
     notes = [*data_notes(fit.model), str(fit.convergence), MEDIAN_NOTE]
     if fit.model.data.roles.study:
         summary = summary[fit.model.groups.over_studies]
         notes.append("They are averaged over studies; the full summary has each study's.")
-    return Display(heading(fit.model), [*notes, summary, *caveats(fit.model)])
+    added = [*addition_notes(fit), estimates.added(fit).drop(columns=WARNING_COLUMNS, errors="ignore")]
+    return Display(
+        heading(fit.model),
+        [*notes, summary, *caveats(fit.model), *added[: bool(fit.additions) + bool(fit.additions.variables)]],
+    )
 
 
 def describe_maxima(model: "Target", table: pd.DataFrame, summary: pd.DataFrame) -> Display:

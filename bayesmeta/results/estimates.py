@@ -10,6 +10,9 @@ from bayesmeta.data.doubts import settle
 from bayesmeta.data.files import read_table
 from bayesmeta.design.contrasts import Contrasts, contrasts_of, main_contrasts
 from bayesmeta.design.covariates import join_by_id, outlying, participant_values
+from bayesmeta.design.design import Design
+from bayesmeta.design.draws import Draws
+from bayesmeta.design.linear import times
 from bayesmeta.design.terms import Term
 from bayesmeta.errors import InputError
 from bayesmeta.posterior.diagnostics import ess_and_r_hat
@@ -42,11 +45,23 @@ def summary(fit: "Sampled", population_mean: bool = False) -> pd.DataFrame:
     return fit.flagged(diagnosed(groups.rows[["parameter", "cell"]], values))
 
 
+def added(fit: "Sampled") -> pd.DataFrame:
+    """The unobserved variables that were added to the PyMC model."""
+    return fit.flagged(
+        diagnosed(pd.DataFrame(fit.additions.labels, columns=["parameter", "cell"]), fit.additions.values)
+    )
+
+
+def whole_summary(fit: "Sampled", population_mean: bool = False) -> pd.DataFrame:
+    groups = summary(fit, population_mean)
+    return pd.concat([groups, added(fit)], ignore_index=True) if fit.additions.variables else groups
+
+
 def standard_deviations(fit: "Sampled") -> pd.DataFrame:
-    design = fit.model.design
-    labels = _named(design.traits, "cell").assign(over="participants")
-    labels = pd.concat([labels, _named(design.item_groups, "over").assign(cell="")])
-    return fit.flagged(diagnosed(labels, np.concatenate([fit.draws.sd, fit.draws.item_sd], axis=-1)))
+    terms = [*fit.model.design.traits, *fit.model.design.item_groups]
+    rows = [(term.element, term.meaning if term.group else term.meaning or term.label, term.over) for term in terms]
+    values = np.concatenate([fit.draws.sd, fit.draws.item_sd], axis=-1) * [term.unit for term in terms]
+    return fit.flagged(diagnosed(pd.DataFrame(rows, columns=["parameter", "cell", "over"]), values))
 
 
 def effects(fit: "Sampled") -> pd.DataFrame:
@@ -57,8 +72,18 @@ def effects(fit: "Sampled") -> pd.DataFrame:
 
 def items(fit: "Sampled") -> pd.DataFrame:
     design = fit.model.design
-    labels = _named([design.item_groups[group] for group in design.item_group], "column")
-    return fit.flagged(summarise(labels.assign(item=design.item_levels), fit.draws.item_effect))
+    terms = [design.item_groups[group] for group in design.item_group]
+    labels = _named([term._replace(label=term.over) for term in terms], "column").assign(item=design.item_levels)
+    if any(term.meaning for term in terms):
+        labels["term"] = [term.meaning or "mean" for term in terms]
+    return fit.flagged(summarise(labels, fit.draws.item_effect * [term.unit for term in terms]))
+
+
+def _traits(design: Design, draws: Draws, people: np.ndarray) -> np.ndarray:
+    """[draw, one of these participants, trait]: deviations, with what the design expects of each."""
+    size = len(design.traits)
+    expected = design.trait_rows[(people[:, None] * size + np.arange(size)).ravel()]
+    return draws.deviation[:, people] + times(expected, draws.coefficient, (len(people), size))
 
 
 def participants(fit: "Sampled", intervals: bool = False) -> pd.DataFrame:
@@ -70,6 +95,9 @@ def participants(fit: "Sampled", intervals: bool = False) -> pd.DataFrame:
         values = model.family.natural(model.person_values(draws, units))
         for name, mask in undefined.items():
             values[name] = np.where(mask[start : start + step], np.nan, values[name])
+        if slopes := {k: trait for k, trait in enumerate(model.design.traits) if trait.meaning}:
+            traits = _traits(model.design, draws, data.person[units])
+            values |= {f"{trait.element}[{trait.meaning}]": traits[..., k] * trait.unit for k, trait in slopes.items()}
         labels = data.labelled(units)
         if intervals:
             parts = [summarise(labels.assign(parameter=name), own) for name, own in values.items()]
@@ -129,18 +157,20 @@ def _participant_covariates(fit: "Sampled", covariates: Any, accept: Sequence[st
 
 def correlations(fit: "Sampled", covariates: Any = None, accept: Sequence[str] = ()) -> pd.DataFrame:
     model, draws = fit.model, fit.draws.flat()
-    names, (rows, columns) = [trait.name for trait in model.design.traits], model.design.covariance.pairs
-    pairs, values = [(names[k], names[j]) for j, k in zip(rows, columns, strict=True)], [draws.correlation]
+    design, values = model.design, [draws.correlation, draws.item_correlation]
+    pairs = [
+        (terms[k].name, terms[j].name)
+        for terms, prior in ((design.traits, design.covariance), (design.item_groups, design.item_covariance))
+        for j, k in zip(*prior.pairs, strict=True)
+    ]
     rng = np.random.default_rng(fit.seed)
     for name, x in _participant_covariates(fit, covariates, accept).items():
         known = ~np.isnan(x)
         if known.sum() > 3 and np.ptp(x[known]) > 0:
-            traits = (
-                draws.deviation + (model.design.trait_rows @ draws.coefficient.T).T.reshape(draws.deviation.shape)
-            )[:, known]
+            traits = _traits(design, draws, np.flatnonzero(known))
             traits, x = traits - traits.mean(axis=1, keepdims=True), x[known] - x[known].mean()
             r = x @ traits / np.linalg.norm(traits, axis=1) / np.linalg.norm(x)
             # The sample's r leaves the population's uncertain, by 1 / sqrt(n - 3) on Fisher's scale.
             values.append(np.tanh(rng.normal(np.arctanh(r), 1 / np.sqrt(len(x) - 3))))
-            pairs += [(trait, name) for trait in names]
+            pairs += [(trait.name, name) for trait in design.traits]
     return fit.flagged(summarise(pd.DataFrame(pairs, columns=["first", "second"]), np.hstack(values)))

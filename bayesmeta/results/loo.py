@@ -57,7 +57,7 @@ def _by_trial(fit: "Sampled") -> tuple[np.ndarray, np.ndarray, int, int]:
     results = np.vstack(in_threads(chunk, np.split(np.arange(len(load)), cuts)))
     found, owner, limit = results[:, 1:], data.person[data.observations.unit], highest_reliable_k(len(draws))
     high = found[:, 1] > limit
-    if high.any() and design.traits:
+    if high.any() and design.traits and not fit.additions:
         marginal = Marginal(model, draws, fit.seed)
 
         def repair(person: int) -> None:
@@ -143,7 +143,7 @@ def _cross_validated(fit: "Sampled", leave_out: str, refit: bool) -> Finding:
             f" The Pareto k is above {limit:.2f} for {high} of {cases_in_all}, which could move it by {doubt:.0f}."
         )
         sentence += "" if doubt <= NEGLIGIBLE * se else " That makes it unreliable."
-        sentence += "" if refit else " With refit=True the model is fitted again without each."
+        sentence += "" if refit or fit.additions else " With refit=True the model is fitted again without each."
     values = {"leave_out": leave_out, "elpd": elpd, "se": se, "mcse": mcse, "p_loo": float(in_sample @ weights - elpd)}
     values |= {
         "high_k": high,
@@ -165,6 +165,10 @@ def _cross_validated(fit: "Sampled", leave_out: str, refit: bool) -> Finding:
 
 def leave_one_out(fit: "Sampled", leave_out: str = "trial", refit: bool = False) -> Finding:
     check_names([leave_out], ["trial", "participant"], "choice", "leave_out")
+    if refit or leave_out == "participant":
+        fit.additions.refuse(
+            "refitting, or leaving out a participant,", "they may hold data on the case that is left out"
+        )
     if (key := ("loo", leave_out, refit)) not in fit.findings:
         fit.findings[key] = _cross_validated(fit, leave_out, refit).qualified(fit)
     return fit.findings[key]

@@ -24,20 +24,21 @@ class Marginal:
 
     def __init__(self, model: "Target", draws: Draws, seed: int, posterior: bool = True) -> None:
         self._posterior = posterior
-        self.model, self.draws, self._seed, self._approximation = model, draws, seed, model.approximation
-        covariance = draws.correlation_matrix(model.design) * draws.sd[:, :, None] * draws.sd[:, None, :]
-        self._precision = np.linalg.inv(covariance)
+        self.model, self.draws, self._seed, self._quadratics = model, draws, seed, model.approximation.quadratics
+        inverse = np.linalg.inv(model.design.covariance.root(draws.sd, draws.correlation))
+        self._precision = inverse.mT @ inverse
         self._root = np.linalg.cholesky(self._precision)
 
     def _proposals(
-        self, person: int, units: np.ndarray, fixed: np.ndarray
+        self, units: np.ndarray, z: np.ndarray, fixed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Means [draw, proposal, trait], Cholesky factors of the precisions, and their inverses."""
-        design, approximation = self.model.design, self._approximation
-        select = design.patterns.trait[design.pattern[units]][..., None] == np.arange(len(design.traits))
-        weights = approximation.unit_precision[units] @ select
-        linear = approximation.linear[person] - np.tensordot(fixed, weights, 2)
-        root = np.linalg.cholesky(self._precision[:, None] + _TRUST[:, None, None] * approximation.precision[person])
+        """Means [draw, proposal, trait], Cholesky factors of the precisions, and their inverses.
+
+        `z` is [unit, element, trait], and `fixed` is [draw, unit, element].
+        """
+        weights = self._quadratics.precision[units] @ z
+        linear = np.tensordot(self._quadratics.linear[units], z, 2) - np.tensordot(fixed, weights, 2)
+        root = np.linalg.cholesky(self._precision[:, None] + _TRUST[:, None, None] * (z.mT @ weights).sum(axis=0))
         inverse = np.linalg.inv(root)
         return (inverse.mT @ (inverse @ (_TRUST[:, None] * linear[:, None])[..., None]))[..., 0], root, inverse
 
@@ -45,9 +46,9 @@ class Marginal:
         """Log weights [draw, point], which average to the likelihood; and logp[draw, point, chosen observation]."""
         model, design, draws = self.model, self.model.design, self.draws
         units = np.flatnonzero(model.data.person == person)
-        pattern, seen = design.pattern[units], model.data.observations.take(units)
-        fixed = design.patterns.take(pattern).fixed_part(draws.effects)
-        mean, root, inverse = self._proposals(person, units, fixed)
+        rows, seen = design.by_unit.take(units), model.data.observations.take(units)
+        fixed = rows.fixed_part(draws.effects)
+        mean, root, inverse = self._proposals(units, rows.trait_weights, fixed)
         rng = np.random.default_rng([self._seed, person, each])
         noise = rng.normal(size=(len(draws), len(_TRUST), each, mean.shape[-1]))
         points = (mean[:, :, None] + noise @ inverse).reshape(len(draws), len(_TRUST) * each, -1)
@@ -62,7 +63,7 @@ class Marginal:
         proposal = logsumexp(log_normal(points[:, None] - mean[:, :, None], root), axis=1) - np.log(len(_TRUST))
         weight, kept = log_normal(points, self._root) - proposal, []
         for j in range(points.shape[1]):
-            t = fixed + design.patterns.own_part(points[:, [j]], pattern, np.zeros_like(pattern))
+            t = fixed + rows.person_part(points[:, j])
             logp = model.family.evaluate(seen, t)[0]
             weight[:, j] += logp @ seen.trials
             kept.append(logp[:, :0] if chosen is None else logp[:, chosen])

@@ -14,7 +14,7 @@ from bayesmeta.posterior.sampled import Sampled
 from bayesmeta.results.checksum import seal
 from bayesmeta.results.datatree import stored_groups
 
-FORMAT = 2
+FORMAT = 3
 
 
 def outside_class(kind: type[Family]) -> str | None:
@@ -40,6 +40,8 @@ def save(fit: Sampled, path: Path) -> None:
         "notes": model.reading_notes,
         "seed": fit.seed,
         "attempt": fit.attempt,
+        "sampler": fit.sampler,
+        "additions": [fit.additions.variables, fit.additions.statements, fit.additions.has_potential],
         "convergence": asdict(fit.convergence),
         "versions": dict(fit.versions),
     }

@@ -31,6 +31,8 @@ def _quantities(model: Model, draws: Draws) -> dict[str, np.ndarray]:
     if draws.correlation.size:
         later, earlier = (design.traits[index[0]].name for index in design.covariance.pairs)
         found[f"correlation {earlier}, {later}"] = draws.correlation[:, 0]
+    if draws.item_correlation.size:
+        found[f"item correlation {design.coords['item_pair'][0]}"] = draws.item_correlation[:, 0]
     if design.traits:
         found[f"deviation {design.traits[0].name}"] = draws.deviation[:, 0, 0]
     t = design.unit_values(draws.effects, draws.deviation)
@@ -51,7 +53,7 @@ class _Ranks(Task):
 
     def run(self, replicate: Replicate) -> Tables:
         template, design, rng = self.template, self.template.design, replicate.rng
-        truth = Draws.from_prior(design, template.data.n_participants, 1, rng)
+        truth = Draws.from_prior(design, 1, rng)
         t = design.unit_values(truth.effects, truth.deviation)[0]
         model = template.with_observations(template.replicate(t, rng))
         true, drawn = _quantities(model, truth), _quantities(model, replicate.fit(model).draws.flat(_THINNED))
@@ -114,6 +116,7 @@ def calibration(
     if not (isinstance(alpha, float) and 0 < alpha < 1):
         raise InputError(f"alpha is a probability between 0 and 1, not {alpha!r}.")
     if isinstance(model, Model):
+        model.refuse_additions("Calibration")
         if unused := [*options, *["participants"] * (participants is not None), *["trials"] * (trials is not None)]:
             raise InputError(f"A model with data has its design and options already, so leave out {listed(unused)}.")
     elif participants is None or trials is None:

@@ -7,23 +7,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError
+from bayesmeta.fit import Fit
 from bayesmeta.model import Model
-from bayesmeta.numerics import callbacks
 from bayesmeta.options import check_count, normalise, option, options_of
+from bayesmeta.posterior.compiled.callback import compile_sampler
 from bayesmeta.posterior.progress import progress_bar
 from bayesmeta.posterior.sampling import Budget
 from bayesmeta.results.finding import Finding
 from bayesmeta.studies.store import fingerprint, make_folder, read_record, write_record
 from bayesmeta.studies.workers import finishing
-
-if TYPE_CHECKING:
-    from bayesmeta.fit import Fit
 
 DONE, UNCONVERGED, FAILED = "done", "unconverged", "failed"
 _REHEARSALS = 5
@@ -69,9 +67,8 @@ class Replicate:
         self.rng, self._budget = np.random.default_rng(seed), budget
         self.trouble: list[str] = []
 
-    def fit(self, model: Model) -> "Fit":
-        budget, seed = self._budget, int(self.rng.integers(2**31))
-        fit = model.fit(seed, **vars(budget), progress=False)
+    def fit(self, model: Model) -> Fit:
+        fit = Fit.of(model, int(self.rng.integers(2**31)), self._budget, progress=False)
         if not fit.converged:
             self.trouble.append(str(fit.convergence))
         return fit
@@ -163,7 +160,7 @@ def _prepare(task: Task) -> None:
     for model in models:
         model.family.kernel.address  # noqa: B018
     if task.samples:
-        callbacks.compiled()
+        compile_sampler()
 
 
 def _gathered(jobs: Sequence[Job], records: Sequence[Mapping[str, Any]]) -> tuple[pd.DataFrame, Tables]:

@@ -56,7 +56,8 @@ class Stated:
 class Pilot:
     """New participants from the population of one posterior draw, averaged over the pilot's studies.
 
-    Each borrows the group, covariates, items and mix of trials of one of the pilot's participants.
+    Each borrows the group, covariates, items and mix of trials of one of the pilot's participants. Effects that are
+    nested in participants are drawn anew.
     """
 
     model: Target
@@ -109,10 +110,14 @@ class Pilot:
         rows = np.concatenate([np.arange(first[lender], first[lender + 1]) for lender in lenders])
         person = np.repeat(np.arange(participants), np.diff(first)[lenders])
         units = data.units.drop(columns=data.roles.study or []).iloc[rows]
-        root = np.linalg.cholesky(draw.correlation_matrix(design)) * draw.sd[:, None]
-        deviation = rng.normal(size=(participants, len(root))) @ root.T
         linear = design.linear(design.blank(units.reset_index(drop=True)))
-        t = linear.fixed_part(draw.effects) + linear.own_part(deviation, np.arange(len(rows)), person)
+        t = linear.fixed_part(draw.effects) + linear.person_part(draw.new_people(design, participants, rng), person)
+        nested = np.array([data.roles.participant in term.group for term in design.item_groups], bool)[
+            design.item_group
+        ]
+        for new in range(participants if nested.any() else 0):
+            effects = np.append(np.zeros_like(draw.coefficient), nested * draw.new_items(design, rng))
+            t[person == new] += (design.by_unit.take(rows[person == new]).matrix @ effects).reshape(-1, t.shape[1])
         units = units.assign(participant=person + 1)
         return units, t + edit(units, linear.fixed_part(draw.coefficient)) if edit else t
 

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import bayesmeta as bm
-from bayesmeta.posterior import sampling
 from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.results.discrepancies import t1, t2
 
@@ -171,11 +170,3 @@ def test_rows_that_are_not_fitted_need_no_level():
     blank = frame.assign(list=frame["list"].where(frame["strength"] != "new"))
     tables = [bm.CriticalTest(own, scale=(1, 6), within="list", screen=False).observed() for own in (frame, blank)]
     pd.testing.assert_frame_equal(*tables)
-
-
-def test_a_last_attempt_that_diverges_stops_early(monkeypatch):
-    monkeypatch.setattr(sampling, "ATTEMPTS", ((100, 0.02),))
-    monkeypatch.setattr(sampling, "_STEPS_IN_VAIN", 1000)
-    fit = bm.MPT(examples.recognition(), **examples.TWO_HT).fit(seed=1, draws=100)
-    steps = fit.statistics["n_steps"].sum() / 4
-    assert fit.convergence.divergences and not fit.convergence.mixed and 1000 < steps < 1500

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtr, ndtri
 
 import bayesmeta as bm
-from bayesmeta.design.formula import parse_formula
+from bayesmeta.design.formula import Varying, parse_formula
 
 
 def crossed(case, parameter, people, items, repeats=1):
@@ -87,7 +87,22 @@ def test_terms_expand_as_in_r():
     assert set(map(frozenset, found.terms)) == set(
         map(frozenset, ["a", "b", ["c d"], ["a", "c d"], ["b", "c d"], "ab"])
     )
-    assert found.items == ("item",)
+    assert found.varying == (Varying(((),), ("item",)),)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("(x | g)", [(["", "x"], "g", True)]),
+        ("(1 + x * y || g)", [(["", "x", "y", "xy"], "g", False)]),
+        ("(0 + x | g) + (x - 1 | h) + (x + 0 | i) + (-1 + x | j)", [(["x"], group, True) for group in "ghij"]),
+        ("(1 | a / b / c)", [([""], group, True) for group in ("a", "ab", "abc")]),
+        ("((x + y):z | a:b)", [(["", "xz", "yz"], "ab", True)]),
+    ],
+)
+def test_random_effects_are_read_as_in_lme4(text, expected):
+    found = parse_formula(text).varying
+    assert [(list(map("".join, part.terms)), "".join(part.group), part.correlated) for part in found] == expected
 
 
 @pytest.mark.parametrize(
@@ -97,7 +112,9 @@ def test_terms_expand_as_in_r():
         "log(age)",
         "age - 1",
         "0 + age",
-        "(age | item)",
+        "(0 | item)",
+        "(1 | a + b)",
+        "age * (1 | item)",
         "__import__('os').system('x')",
         "a +",
         "",
@@ -109,11 +126,11 @@ def test_what_cannot_be_fitted_is_refused_and_never_dropped(text):
         parse_formula(text)
 
 
-@given(st.text("ab1|()+*: `", max_size=20))
+@given(st.text("ab10|()+*:/- `", max_size=20))
 def test_every_name_in_an_accepted_formula_is_used(text):
     with contextlib.suppress(bm.InputError):
         found = parse_formula(text)
-        assert set(text) & set("ab") <= set("".join([*found.variables, *found.items]))
+        assert set(text) & set("ab") <= set("".join(found.columns))
 
 
 @pytest.mark.parametrize(
@@ -122,6 +139,11 @@ def test_every_name_in_an_accepted_formula_is_used(text):
         ("condition:age", r"Write condition \* age"),
         ("age + years", "cannot be told apart"),
         ("height", "no column 'height'"),
+        ("(age | participant)", "one value for each participant"),
+        ("(1 | item) + (condition | item)", "cannot be told apart"),
+        ("(condition | item:condition)", "one value for each item:condition"),
+        ("(1 | item / participant)", "one id appears under two of its levels"),
+        ("condition + (1 | condition)", "two roles"),
     ],
 )
 def test_formulas_that_the_data_cannot_support(formula, message):

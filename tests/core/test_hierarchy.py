@@ -1,5 +1,6 @@
 """The sampler's coordinates are exact, and the hierarchy gives known answers."""
 
+import copy
 from dataclasses import replace
 
 import examples
@@ -12,22 +13,21 @@ from scipy.special import ndtr
 import bayesmeta as bm
 from bayesmeta.design.draws import Draws
 from bayesmeta.families.gradients import slopes
-from bayesmeta.numerics.posterior import log_posterior
 from bayesmeta.posterior.diagnostics import ess_and_r_hat
 
 
 def with_items():
     frame = examples.recognition(9, 24, within={"condition": ["a", "b"]}, between={"group": ["x", "y", "z"]})
     frame = frame.assign(item=np.arange(len(frame)) % 5, age=frame["participant"] ** 0.5, lag=np.arange(len(frame)) % 3)
-    formulas = {"Dn": "condition * age + lag + (1 | item)"}
+    formulas = {"Dn": "condition * age + lag + (lag | participant) + (lag | item)"}
     return frame, {"within": "condition", "between": "group", "numeric": "lag", "formulas": formulas}
 
 
 def ignoring_the_data(model):
     """The coordinates stay those that the data chose, so the change of variables is tested and not just the prior."""
-    posterior = model.approximation.posterior
-    blind = model.with_observations(posterior.data._replace(trials=np.zeros_like(posterior.data.trials)))
-    blind.approximation = replace(model.approximation, posterior=posterior._replace(data=blind.data.observations))
+    posterior, blind = model.compiled.posterior, copy.copy(model)
+    nothing = posterior.data._replace(trials=np.zeros_like(posterior.data.trials))
+    blind.compiled = replace(model.compiled, posterior=posterior._replace(data=nothing))
     return blind
 
 
@@ -42,7 +42,15 @@ def assert_same_distribution(drawn, direct):
 
 def quantities(draws):
     deviation = draws.deviation[..., 0, :]
-    parts = (draws.coefficient, draws.sd, draws.correlation, draws.item_sd, draws.item_effect[..., :1], deviation)
+    parts = (
+        draws.coefficient,
+        draws.sd,
+        draws.correlation,
+        draws.item_sd,
+        draws.item_correlation,
+        draws.item_effect[..., :1],
+        deviation,
+    )
     return np.concatenate([*parts, deviation / draws.sd, draws.correlation[..., :1] ** 2 * draws.sd[..., :1]], axis=-1)
 
 
@@ -53,13 +61,16 @@ def quantities(draws):
         {"priors": {"eta": "uniform(0, 2)", "g.mu": "normal(0.5, 0.3)"}},
         {"covariance": "lkj(2)", "priors": {"g.eta": "exponential(2)"}},
         {"correlate": "parameter", "formulas": {"Dn": "condition + (1 | item)"}},
+        {"formulas": {"Dn": "(lag | participant) + (lag | item)"}},
     ],
 )
 def test_without_data_the_draws_match_direct_simulation_from_the_prior(options):
-    frame = examples.recognition(2, 4, within={"condition": ["a", "b"]}).assign(item=np.arange(16) % 2)
+    frame = examples.recognition(2, 4, within={"condition": ["a", "b"]}).assign(
+        item=np.arange(16) % 2, lag=np.arange(16) ** 0.5
+    )
     model = ignoring_the_data(bm.MPT(frame, within="condition", **examples.TWO_HT, **options))
     drawn = model.fit(seed=1, draws=5000, max_draws=5000, attempts=2).draws
-    direct = Draws.from_prior(model.design, 2, 40_000, np.random.default_rng(1))
+    direct = Draws.from_prior(model.design, 40_000, np.random.default_rng(1))
     assert_same_distribution(quantities(drawn), quantities(direct))
 
 
@@ -68,27 +79,25 @@ def test_twelve_traits_always_start_and_have_the_stated_prior():
     model = bm.MPT(frame, within="condition", **examples.TWO_HT)
     for seed in range(4):
         assert np.isfinite(model.fit(seed, draws=20, max_draws=20, attempts=1).draws.correlation).all()
-    direct, rng = Draws.from_prior(model.design, 1, 4000, np.random.default_rng(1)), np.random.default_rng(2)
+    direct, rng = Draws.from_prior(model.design, 4000, np.random.default_rng(1)), np.random.default_rng(2)
     sigma = stats.invwishart(13, np.eye(12)).rvs(4000, random_state=rng)
     assert direct.sd.shape[1] == 12
     assert stats.ks_2samp(direct.sd[:, 7], np.abs(rng.normal(1, 1, 4000)) * np.sqrt(sigma[:, 7, 7])).pvalue > 0.01
     assert stats.kstest(direct.correlation[:, 30], stats.uniform(-1, 2).cdf).pvalue > 0.01
 
 
-@pytest.mark.parametrize("covariance", ["inverse-wishart", "lkj(3)"])
-def test_the_posterior_gradient_matches_finite_differences(covariance):
-    frame, options = with_items()
-    model = bm.MPT(frame, covariance=covariance, **examples.TWO_HT, **options)
-    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, 9).values())
-    posterior = posterior._replace(
-        coefficients=posterior.coefficients._replace(
-            tilt=np.ones((1, len(model.design.coefficients))), tilt_offset=np.ones(1), tilt_strength=np.ones(1)
-        )
-    )
-    point, gradient, spare = np.random.default_rng(1).normal(0, 0.7, size), np.empty(size), np.empty(size)
-    log_posterior(posterior, point, False, gradient)
-    expected = slopes(lambda x: log_posterior(posterior, x, False, spare), point)
-    assert gradient == pytest.approx(expected, abs=1e-5)
+@pytest.mark.parametrize("options", [{}, {"covariance": "lkj(3)"}, {"correlate": "parameter"}, {"correlate": "none"}])
+def test_the_posterior_gradient_matches_finite_differences(options):
+    frame, design = with_items()
+    model = bm.MPT(frame, **examples.TWO_HT, **design, **options)
+    tilt = {
+        "tilt": np.ones((1, len(model.design.coefficients))),
+        "tilt_offset": np.ones(1),
+        "tilt_strength": np.ones(1),
+    }
+    space = model.compiled.under(model.compiled.posterior.coefficients._replace(**tilt)).space
+    density, point = space.density(), np.random.default_rng(1).normal(0, 0.7, len(space.centre))
+    assert density(point)[1] == pytest.approx(slopes(lambda x: density(x)[0], point), abs=1e-5)
 
 
 def test_one_binomial_has_its_beta_posterior():

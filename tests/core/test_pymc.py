@@ -13,8 +13,7 @@ from scipy import stats
 import bayesmeta as bm
 from bayesmeta.design.draws import Draws
 from bayesmeta.families.gradients import slopes
-from bayesmeta.numerics.posterior import log_posterior
-from bayesmeta.posterior.pymc_likelihood import LogLikelihood
+from bayesmeta.posterior.stated.likelihood import LogLikelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore:Numba will use object mode")
 INTERPRETED = {"mode": "FAST_COMPILE"}
@@ -42,12 +41,12 @@ def test_pm_sample_gives_the_posterior_of_fit():
 
 @pytest.mark.parametrize("covariance", ["inverse-wishart", "lkj(2)"])
 def test_the_prior_predictive_has_the_stated_prior(covariance):
-    frame = examples.trials("bim-continuous", 3, 4).assign(item=np.arange(12) % 4)
-    model = examples.model("bim-continuous", frame, covariance=covariance, formulas={"mu_m": "(1 | item)"})
+    frame = examples.trials("bim-continuous", 3, 4).assign(item=np.arange(12) % 4, lag=np.arange(12) ** 0.5)
+    model = examples.model("bim-continuous", frame, covariance=covariance, formulas={"mu_m": "(lag | item)"})
     with model.pymc_model:
         drawn = pm.sample_prior_predictive(1000, random_seed=1, compile_kwargs=INTERPRETED)
-    direct = Draws.from_prior(model.design, 3, 5000, np.random.default_rng(1))
-    for name in ("coefficient", "sd", "correlation", "item_sd", "item_effect"):
+    direct = Draws.from_prior(model.design, 5000, np.random.default_rng(1))
+    for name in ("coefficient", "sd", "correlation", "item_sd", "item_correlation", "item_effect"):
         assert stats.ks_2samp(drawn["prior"][name].values[0], getattr(direct, name)).pvalue.min() > 1e-3
     assert drawn["prior_predictive"]["responses"].shape == (1, 1000, 12, 2)
 
@@ -70,19 +69,12 @@ def test_every_family_s_likelihood_is_its_kernel(case):
 
 def assert_one_density(model):
     """At random points of the sampler, its log density is PyMC's at the draw, plus the Jacobian and one constant."""
-    posterior, people = model.approximation.posterior, model.data.n_participants
-    size, plain = sum(Draws.sizes(model.design, people).values()), remove_value_transforms(model.pymc_model)
+    density, plain = model.compiled.space.density(), remove_value_transforms(model.pymc_model)
     logp, gaps = plain.compile_logp(**INTERPRETED), []
-
-    def draw_at(point):
-        log_posterior(posterior, point, True, out := np.empty(size))
-        return out
-
-    for point in np.random.default_rng(1).normal(0, 0.5, (4, size)):
-        draw = Draws.from_vectors(draw_at(point), model.design, people)
+    for point in np.random.default_rng(1).normal(0, 0.5, (4, len(model.compiled.centre))):
+        draw = Draws.from_vectors(density.natural(point), model.design)
         stated = logp({name: getattr(draw, name) for name in Draws.dims() if getattr(draw, name).size})
-        jacobian = np.linalg.slogdet(slopes(draw_at, point))[1]
-        gaps.append(log_posterior(posterior, point, False, np.empty(size)) - stated - jacobian)
+        gaps.append(density(point)[0] - stated - np.linalg.slogdet(slopes(density.natural, point))[1])
     assert np.ptp(gaps) < 1e-5
     assert {variable.name for variable in plain.free_RVs} <= set(Draws.dims())
 
@@ -94,7 +86,9 @@ def test_both_forms_have_one_density_in_every_family(case):
 
 def crossed():
     frame = examples.recognition(4, 12, within={"condition": ["a", "b"]}, between={"group": ["x", "y"]})
-    return frame.assign(item=np.arange(len(frame)) % 3, lag=np.arange(len(frame)) % 7 / 2)
+    return frame.assign(
+        item=np.arange(len(frame)) % 3, lag=np.arange(len(frame)) % 7 / 2, room=np.arange(len(frame)) // 5 % 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -104,6 +98,12 @@ def crossed():
         {"covariance": "lkj(2)", "formulas": {"Dn": "condition * group + lag + (1 | item)"}},
         {"correlate": "parameter", "formulas": {"g": "condition + (1 | item)"}, "priors": {"item": "exponential(2)"}},
         {"correlate": "none", "common": "g"},
+        {"formulas": {"Dn": "condition + lag + (lag | participant) + (1 + condition + lag | item)"}},
+        {
+            "covariance": "lkj(2)",
+            "formulas": {"g": "(lag || participant) + (lag | room / item)", "Dn": "(0 + group | item)"},
+        },
+        {"common": ["g", "Dn"], "formulas": {"g": "(lag || item) + (1 | participant:room)"}},
     ],
 )
 def test_both_forms_have_one_density_in_every_design(options):
@@ -112,7 +112,8 @@ def test_both_forms_have_one_density_in_every_design(options):
 
 @pytest.mark.parametrize("covariance", ["inverse-wishart", "lkj(2)"])
 def test_each_transform_has_its_inverse_and_its_jacobian(covariance):
-    options = {"covariance": covariance, "formulas": {"g": "condition + (1 | item)"}, "within": "condition"}
+    formulas = {"g": "condition + (condition | item) + (1 | room)"}
+    options = {"covariance": covariance, "formulas": formulas, "within": "condition"}
     stated = bm.MPT(crossed(), **options, **examples.TWO_HT).pymc_model
     start = pm.initial_point.make_initial_point_fn(model=stated, return_transformed=True)(0)
     natural = stated.replace_rvs_by_values(stated.free_RVs)
@@ -120,12 +121,17 @@ def test_each_transform_has_its_inverse_and_its_jacobian(covariance):
     function = pytensor.function(stated.value_vars, [jacobian, *natural], **INTERPRETED)
     shapes = [start[value.name].shape for value in stated.value_vars]
 
-    def at(point):
+    def named(point):
         parts = np.split(point, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
-        return np.concatenate([np.ravel(out) for out in function(*map(np.reshape, parts, shapes))])
+        return dict(zip((value.name for value in stated.value_vars), map(np.reshape, parts, shapes), strict=True))
+
+    def at(point):
+        return np.concatenate([np.ravel(out) for out in function(**named(point))])
 
     point = np.random.default_rng(1).normal(0, 0.4, sum(np.prod(shape) for shape in shapes))
     assert at(point)[0] == pytest.approx(np.linalg.slogdet(slopes(at, point)[:, 1:])[1], abs=1e-6)
+    logp, gradient = (compiled(**INTERPRETED) for compiled in (stated.compile_logp, stated.compile_dlogp))
+    assert gradient(named(point)) == pytest.approx(slopes(lambda x: logp(named(x)), point), abs=1e-5)
     transform, y = stated.rvs_to_transforms[stated["correlation"]], point[:6]
     assert transform.forward(transform.backward(y)).eval(**INTERPRETED) == pytest.approx(y)
 

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy.special import expit, log_ndtr, ndtr
 from scipy.stats import norm
 
-from bayesmeta.numerics import normal, whitening
+from bayesmeta.numerics import normal
 from bayesmeta.numerics.jit import jit
 from bayesmeta.numerics.links import edges_from_gaps, softplus
 from bayesmeta.numerics.simd import LANES, as_lanes, load, store
+from bayesmeta.posterior.compiled import whitening
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60)
 

@@ -16,7 +16,11 @@ import bayesmeta as bm
 from bayesmeta.results.storage import FORMAT
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-FAMILIES_OF_FORMAT_1 = json.loads((FIXTURES / "format_1_families" / "expected.json").read_text())
+FAMILIES = {
+    (version, case): expected
+    for version in (1, 2)
+    for case, expected in json.loads((FIXTURES / f"format_{version}_families" / "expected.json").read_text()).items()
+}
 IDS = ["s10", "s2", "007", "=1+1", "<script>", "a/b", "李"]
 
 
@@ -48,20 +52,26 @@ def test_every_format_opens_whole(version):
     assert fit.model.log_likelihood(p_exp=0.5, m_conf=0.5, mu_m=0, rho=0.3)[-1] == pytest.approx(expected["last_trial"])
 
 
-@pytest.mark.parametrize("case", FAMILIES_OF_FORMAT_1)
-def test_every_family_of_format_1_opens_with_its_estimates_and_likelihood(case, tmp_path):
-    """Continuous ratings in these files are multiples of 10, which that format's draws took as exact."""
-    bm.load(FIXTURES / "format_1_families" / f"{case}.nc").save(tmp_path / "again.nc")
-    fit, expected = bm.load(tmp_path / "again.nc"), FAMILIES_OF_FORMAT_1[case]
+@pytest.mark.parametrize(("version", "case"), FAMILIES)
+def test_every_family_of_an_earlier_format_opens_with_its_estimates_and_likelihood(version, case, tmp_path):
+    """Continuous ratings in these files are multiples of 10, which the draws of format 1 took as exact."""
+    bm.load(FIXTURES / f"format_{version}_families" / f"{case}.nc").save(tmp_path / "again.nc")
+    fit, expected = bm.load(tmp_path / "again.nc"), FAMILIES[version, case]
+    draws, seen = fit.draws.flat(), fit.model.data.observations
+    t = fit.model.design.unit_values(draws.effects, draws.deviation)
     family = fit.model.family
     found = {
         "summary": fit.summary()["mean"].tolist(),
         "participants": fit.participants().select_dtypes("number").mean().tolist(),
         "sd": fit.standard_deviations()["mean"].tolist(),
         "log_likelihood": fit.model.log_likelihood(**examples.values(family, examples.centre(family))).sum(),
+        "fitted": (family.evaluate(seen, t)[0] @ seen.trials).mean(),
     }
-    assert found == {name: pytest.approx(own, abs=1e-8) for name, own in expected.items()}
-    assert getattr(family, "effect_scale", None) is None and "without tail ESS" in str(fit.convergence)
+    assert all(found[name] == pytest.approx(then, abs=1e-8) for name, then in expected.items())
+    assert getattr(family, "effect_scale", None) is None and ("without tail ESS" in str(fit.convergence)) == (
+        version == 1
+    )
+    assert fit.sampler == ("nutpie", 200, 0.82)
 
 
 def test_a_new_process_gets_the_same_results(fit, saved):

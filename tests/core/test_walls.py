@@ -9,7 +9,6 @@ from scipy.special import logsumexp, ndtri
 import bayesmeta as bm
 from bayesmeta.design.draws import Draws
 from bayesmeta.families.gradients import slopes
-from bayesmeta.numerics.posterior import log_posterior
 
 
 def narrow_raters(seed, levels=4, **design):
@@ -32,20 +31,20 @@ def test_walls_stand_at_the_criteria_around_the_levels_used():
 @pytest.mark.parametrize("options", [{}, {"affects": "p_exp"}, {"common": "p_exp"}, {"fixed": {"p_exp": 0.1}}])
 def test_the_gradient_matches_differences(options):
     model = bm.BIM(narrow_raters(1, within={"c": ["a", "b"]}), scale=(1, 4), within="c", **options)
-    posterior, size = model.approximation.posterior, sum(Draws.sizes(model.design, 15).values())
-    point, (gradient, spare) = np.random.default_rng(1).normal(size=size) / 2, np.empty((2, size))
-    log_posterior(posterior, point, False, gradient)
-    expected = slopes(lambda x: log_posterior(posterior, x, False, spare), point)
-    assert len(posterior.walls.unit) >= 5
-    assert gradient == pytest.approx(expected, rel=1e-4, abs=1e-4)
+    density, point = (
+        model.compiled.space.density(),
+        np.random.default_rng(1).normal(size=len(model.compiled.centre)) / 2,
+    )
+    assert len(model.compiled.posterior.walls.effect) >= 5
+    assert density(point)[1] == pytest.approx(slopes(lambda x: density(x)[0], point), rel=1e-4, abs=1e-4)
 
 
 def test_the_posterior_is_that_of_weighted_draws_from_the_prior():
     frame = pd.DataFrame({"participant": np.repeat([1, 2, 3], 3), "confidence": [3, 3, 3, 2, 2, 2, 2, 3, 3]})
     options = {"scale": (1, 3), "fixed": {"mu_m": 0, "rho": 0}, "priors": {"eta": "halfnormal(0.5)"}}
     model = bm.BIM(frame.assign(correct=[0, 1, 1] * 3), **options)
-    assert len(model.approximation.posterior.walls.unit) == 4
-    prior, drawn = Draws.from_prior(model.design, 3, 400_000, np.random.default_rng(1)), model.fit(1, draws=3000).draws
+    assert len(model.compiled.posterior.walls.effect) == 4
+    prior, drawn = Draws.from_prior(model.design, 400_000, np.random.default_rng(1)), model.fit(1, draws=3000).draws
     direct, found = (model.design.unit_values(own.effects, own.deviation) for own in (prior, drawn.flat(3000)))
     log_weight = model.family.evaluate(model.data.observations, direct)[0] @ model.data.observations.trials
     weight = np.exp(log_weight - logsumexp(log_weight))
@@ -62,4 +61,4 @@ def test_such_groups_converge(seed, levels):
 def test_the_first_approximation_stays_clear_of_walls():
     for seed in range(25):
         model = bm.BIM(narrow_raters(seed, 6, within={"c": ["a", "b"]}), scale=(1, 6), within="c")
-        assert np.abs(model.approximation.posterior.coefficients.centre).max() < 1.5, seed
+        assert np.abs(model.approximation.coefficient).max() < 1.5, seed

@@ -146,7 +146,7 @@ def test_a_pilots_new_participants_follow_its_posterior_and_its_design(pilot):
     new = [source.people(1, rng)[1][0, index] for _ in range(300)]
     draws, design = pilot.draws.flat(), pilot.model.design
     mean = design.patterns.fixed_part(draws.coefficient)[:, design.pattern[0], index]
-    sd = draws.sd[:, design.patterns.trait[design.pattern[0], index]]
+    sd = draws.sd[:, design.by_unit.trait_weights[0, index].argmax()]
     assert stats.ks_2samp(new, rng.normal(mean, sd)).pvalue > 0.01
 
     model = make_plan(pilot, {}).model(source.table(30, 40, rng))

@@ -23,20 +23,19 @@ from bayesmeta.numerics.normal import (
     LOG_ROOT_2PI,
     cdf_pdf,
     fast_exp,
-    fast_log,
     log_cdf,
     log_cdf_slope,
     log_interval,
     log_pdf,
+    logs_of_positive,
 )
 from bayesmeta.numerics.rounding import interval_of
-from bayesmeta.numerics.simd import LANES, Lanes, as_lanes, if_less, load, repeat, store, total_of
+from bayesmeta.numerics.simd import COUNTING, LANES, Lanes, as_lanes, load, repeat, total_of
 
 NOISE = 0.025
 _LOG_HEIGHT = -LOG_ROOT_2PI - math.log(NOISE)
 _NOISE_WIDTH = NOISE * math.sqrt(2 * math.pi)
 _MOST_NODES = 8000
-_COUNTING = np.arange(float(LANES))
 # asinh(u) where predicted confidence is each whole percentage.
 _POSITIONS = np.arcsinh(ndtri(np.arange(101) / 100))
 # The shared nodes leave out x beyond ±8 and noise beyond 8 SDs. Smaller densities than this need them.
@@ -135,7 +134,7 @@ def _fill_nodes(a: float, b: float, mean: float, rho: float, start: float, step:
     """Rows of x; predicted confidence; the integrand without K; that times the slope of confidence; and its
     derivative by mean.
     """
-    steep, position = 1 / math.sqrt(1 - rho * rho), start + load(_COUNTING, 0) * step
+    steep, position = 1 / math.sqrt(1 - rho * rho), start + load(COUNTING, 0) * step
     grown, shrunk, growth = fast_exp(position), fast_exp(-position), fast_exp(LANES * step)
     for j in range(rows.shape[1]):
         u, x, weight = _node(grown, shrunk, step, a, b)
@@ -198,8 +197,6 @@ def log_reports(
             logp[i] = small[0]
             for k in range(4):
                 apart[k] += count[i] * small[k + 1]
-    # So far the array holds densities, which are positive, and the logs of small ones, which are not.
-    for i in range(0, len(logp), LANES):
-        store(logp, i, if_less(0.0, load(logp, i), fast_log(load(logp, i)), load(logp, i)))
+    logs_of_positive(logp)
     by_rho = total_of(by_tilt + rho * mean * by_mean) / (s * s)
     return apart[0] + total_of(by_a), apart[1] + total_of(by_b), apart[2] + total_of(by_mean), apart[3] + by_rho

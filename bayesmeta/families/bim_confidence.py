@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from bayesmeta.families.bim_reports import log_reports
 from bayesmeta.numerics.bivariate_normal import log_strips
-from bayesmeta.numerics.continuous_ratings import log_reports
 from bayesmeta.numerics.jit import jit
 from bayesmeta.numerics.kernel import among
 from bayesmeta.numerics.memory import scratch
