@@ -24,7 +24,7 @@ def all_families() -> dict[str, type[Family]]:
     waiting: list[type[Family]] = [ConfidenceTest, RankTest, *Family.__subclasses__()]
     for family in waiting:
         waiting += family.__subclasses__()
-        if "name" in vars(family) and not (inspect.isabstract(family) or family.__name__.startswith("_")):
+        if vars(family).get("name") and not inspect.isabstract(family):
             found[family.name] = family
     return dict(sorted(found.items()))
 

@@ -54,12 +54,12 @@ def _check_format_1(tree: xr.DataTree, fit: Fit) -> None:
     """It has no checksum. But no draw is exactly zero, and it holds its data and its group values twice."""
     again, draws = stored_groups(fit), [*vars(fit.draws).values(), fit.statistics["energy"], fit.statistics["logp"]]
     pairs = [
-        (own.values, again[group][name].values)
+        (stored.values, again[group][name].values)
         for group in ("posterior", "observed_data")
-        for name, own in tree[group].data_vars.items()
-        if own.dtype.kind == "f"
+        for name, stored in tree[group].data_vars.items()
+        if stored.dtype.kind == "f"
     ]
-    if not (all(own.all() for own in draws) and all(a.shape == b.shape and np.allclose(a, b) for a, b in pairs)):
+    if not (all(values.all() for values in draws) and all(a.shape == b.shape and np.allclose(a, b) for a, b in pairs)):
         raise ValueError("it is damaged")
 
 
@@ -93,7 +93,7 @@ def _restore(tree: xr.DataTree, record: dict[str, Any]) -> Fit:
     if found != shapes or built != saved:
         raise ValueError("its draws do not match its model")
     statistics = {
-        "logp" if name == "lp" else str(name): own.values for name, own in tree["sample_stats"].data_vars.items()
+        "logp" if name == "lp" else str(name): values.values for name, values in tree["sample_stats"].data_vars.items()
     }
     run = Convergence(**record["convergence"]), record["seed"], record["attempt"], Sampler(*record["sampler"])
     return Fit(model, draws, statistics, *run, _additions(posterior, *record["additions"]), versions=record["versions"])

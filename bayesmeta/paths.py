@@ -13,7 +13,9 @@ from bayesmeta.errors import InputError
 def check_writable(folder: Path, option: str) -> None:
     """Refuse a folder that cannot be written to, or made. Nothing is created."""
     try:
-        tempfile.TemporaryFile(dir=next(own for own in (folder, *folder.absolute().parents) if own.exists())).close()
+        tempfile.TemporaryFile(
+            dir=next(parent for parent in (folder, *folder.absolute().parents) if parent.exists())
+        ).close()
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Give {option} another folder.") from None
 

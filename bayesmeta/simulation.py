@@ -12,7 +12,7 @@ from bayesmeta.catalogue import family_named
 from bayesmeta.data.dataset import cell_labels
 from bayesmeta.data.limits import MAX_PARTICIPANTS, MAX_ROWS, check_limit
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family
+from bayesmeta.families.base import Family, trial_table
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.options import check_count, check_names, options_of
 
@@ -43,10 +43,10 @@ def _crossed(levels: Levels) -> pd.DataFrame:
     if not levels:
         return pd.DataFrame(index=[0])
     if not isinstance(levels, Mapping) or not all(
-        np.ndim(own) == 1 and 0 < len(set(map(str, own))) == len(own) for own in levels.values()
+        np.ndim(names) == 1 and 0 < len(set(map(str, names))) == len(names) for names in levels.values()
     ):
         raise InputError(f"Give each factor its distinct levels, as in {{'condition': ['a', 'b']}}; not {levels!r}.")
-    cells = pd.MultiIndex.from_product([list(map(str, own)) for own in levels.values()], names=list(levels))
+    cells = pd.MultiIndex.from_product([list(map(str, names)) for names in levels.values()], names=list(levels))
     return cells.to_frame(False).apply(lambda column: pd.Categorical(column, column.unique()))
 
 
@@ -169,7 +169,7 @@ def respond(
     each = trials_by_tree(family, trials)
     check_limit(int(each.sum()) * len(t), MAX_ROWS, "trials", "The simulated experiment")
     drawn = family.simulate(t, np.tile(each, (len(t), 1)), rng)
-    return family.trial_table(units, family.recorded(drawn, None, rng), rng)
+    return trial_table(family, units, family.recording.recorded(drawn, None, rng), rng)
 
 
 def simulate(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bayesmeta.cli import DONE, NOT_CONVERGED
+from bayesmeta.cli import DONE, INTERRUPTED, NOT_CONVERGED
 from bayesmeta.cli.arguments import build_model, parse_model
 from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.errors import InputError
@@ -13,6 +13,7 @@ from bayesmeta.evidence.analysis import Analysis, data_record, describe_analysis
 from bayesmeta.evidence.constraints import check_expected_difference, parse_constraints
 from bayesmeta.model import Model
 from bayesmeta.options import normalise, option, options_of
+from bayesmeta.posterior import convergence
 from bayesmeta.posterior.maximum_likelihood import summarise_maxima
 from bayesmeta.provenance import installed_versions
 from bayesmeta.results.display import describe_maxima
@@ -77,6 +78,9 @@ def execute(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
     fit, pages = model.fit(fitting.seed, **budget), {}
     # Whoever stopped the sampler does not want to wait for checks and extra runs.
     fitting = replace(fitting, posterior_only=True, hypothesis=()) if fit.convergence.stopped else fitting
+    is_interrupted = fit.convergence.stopped == convergence.INTERRUPTED
+    if folder and is_interrupted:
+        folder.force = False
     try:
         analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
         if folder and not fitting.posterior_only:
@@ -88,7 +92,7 @@ def execute(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
         _deliver(Analysis.of(fit, posterior_only=True), folder, {})
         raise
     _deliver(analysis, folder, pages)
-    return DONE if fit.converged else NOT_CONVERGED
+    return DONE if fit.converged else INTERRUPTED if is_interrupted else NOT_CONVERGED
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -74,7 +74,7 @@ class OutputFolder:
     """Making one checks that it can be written, and creates nothing. No file among `inputs` is ever touched."""
 
     def __init__(self, path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
-        self.path, self.force, self._inputs = path, force, {own.resolve() for own in inputs}
+        self.path, self.force, self._inputs = path, force, {source.resolve() for source in inputs}
         check_writable(path, "--out")
         held, earlier = [name for name in _MAIN_FILES if os.path.lexists(path / name)], self._earlier()
         if kept := [name for name in held if name not in earlier]:

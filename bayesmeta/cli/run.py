@@ -44,10 +44,10 @@ def main(arguments: Sequence[str]) -> int:
     name, data = settings.pop("model", None), settings.pop("data", None)
     if not isinstance(name, str) or not (data := parsed.data or data):
         raise InputError(f'{parsed.analysis} needs a model, as in model = "bim", and data, there or with --data.')
-    own = {key: settings.pop(key) for key in options_of(Fitting) if key in settings}
+    of_fitting = {key: settings.pop(key) for key in options_of(Fitting) if key in settings}
     overrides = given_options(parsed, options_of(Fitting))
     if overrides.get("ml") or overrides.get("posterior_only"):
-        own.pop("hypothesis", None)
-    fitting = Fitting(**own | overrides)
+        of_fitting.pop("hypothesis", None)
+    fitting = Fitting(**of_fitting | overrides)
     folder = fitting.folder(parsed.analysis, data, settings)
     return execute(build_model(name, data if isinstance(data, list) else [data], settings), fitting, folder)

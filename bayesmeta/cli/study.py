@@ -72,8 +72,8 @@ def _typed(flags: dict[str, Any]) -> dict[str, Any]:
         flags[name] = numbers[0] if len(numbers) == 1 else numbers
     for name in flags.keys() & {"within", "between"}:
         flags[name] = {
-            factor: [level.strip() for level in own.split(",")] if isinstance(own, str) else own
-            for factor, own in flags[name].items()
+            factor: [level.strip() for level in named.split(",")] if isinstance(named, str) else named
+            for factor, named in flags[name].items()
         }
     for key in [key for key in flags.get("values", ()) if "." in key]:
         name, _, level = key.partition(".")
@@ -101,8 +101,12 @@ def _with_files(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         found[_PILOT_FILE] = folder / str(found.pop("pilot"))
         found["model"] = load(found[_PILOT_FILE])
     if isinstance(models := found.get("models"), Mapping):
-        found["models"] = {k: _with_files(own, folder) if isinstance(own, dict) else own for k, own in models.items()}
-        found[_PILOT_FILE] = [own.pop(_PILOT_FILE, None) for own in found["models"].values() if isinstance(own, dict)]
+        found["models"] = {
+            k: _with_files(entry, folder) if isinstance(entry, dict) else entry for k, entry in models.items()
+        }
+        found[_PILOT_FILE] = [
+            entry.pop(_PILOT_FILE, None) for entry in found["models"].values() if isinstance(entry, dict)
+        ]
     return found
 
 
@@ -123,16 +127,16 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     add_options(early, "models", which)
     settings |= _with_files(given_options(early.parse_known_args(rest)[0], which), Path())
     entries = settings["models"].values() if isinstance(settings.get("models"), Mapping) else [settings]
-    kinds = [generating_type(own["model"]) for own in entries if isinstance(own, Mapping) and "model" in own]
+    kinds = [generating_type(entry["model"]) for entry in entries if isinstance(entry, Mapping) and "model" in entry]
     groups = {
         "study": fields,
-        "model": model_options(*kinds, *(analysing_type(own, settings.get("analysis")) for own in kinds)),
+        "model": model_options(*kinds, *(analysing_type(kind, settings.get("analysis")) for kind in kinds)),
         "running": options_of(Running) | options_of(_Place),
     }
     parser = argparse.ArgumentParser(early.prog, "%(prog)s [FILE.toml] [options]", purpose, allow_abbrev=False)
-    for title, own in groups.items():
-        add_options(parser, title, own)
-    offered = {name: field for own in groups.values() for name, field in own.items() if name not in which}
+    for title, of_group in groups.items():
+        add_options(parser, title, of_group)
+    offered = {name: field for fields in groups.values() for name, field in fields.items() if name not in which}
     return kind, _overridden(settings, _typed(given_options(parser.parse_args(rest), offered)))
 
 
@@ -152,7 +156,11 @@ def main(arguments: Sequence[str]) -> int:
     inputs = settings.pop(_PILOT_FILE, None)
     place = _Place(**{name: settings.pop(name) for name in options_of(_Place) if name in settings})
     parameters = inspect.signature(_STUDIES[kind]).parameters.values()
-    needed = [own.name for own in parameters if own.default is own.empty and own.kind is not own.VAR_KEYWORD]
+    needed = [
+        parameter.name
+        for parameter in parameters
+        if parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+    ]
     if absent := [name for name in needed if name not in settings]:
         raise InputError(f"This study needs {listed(absent)}. See 'bayesmeta study {kind} --help'.")
     folder = None if place.out is None else OutputFolder(Path(place.out), place.force, named_files([inputs, settings]))

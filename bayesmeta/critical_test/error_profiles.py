@@ -41,8 +41,8 @@ def describe_errors(family: Errors, data: Dataset) -> dict[str, pd.DataFrame]:
     for sample, mask in (("fitted", data.fitted), ("all", True)):
         for split, difference in zip(family.splits, (weak - strong).T, strict=True):
             if (known := mask & np.isfinite(difference)).any():
-                own = difference[known]
-                shares = np.mean(own > 0), np.mean(own == 0), np.median(own)
-                rows.append((sample, f"theta_{split}", len(own), *shares, *_rank_correlation(gain[known], own)))
+                present = difference[known]
+                shares = np.mean(present > 0), np.mean(present == 0), np.median(present)
+                rows.append((sample, f"theta_{split}", len(present), *shares, *_rank_correlation(gain[known], present)))
     columns = ["sample", "level", "n", "share_as_sdt_predicts", "share_tied", "median_difference", "spearman_r", "p"]
     return {"screening": screening, "conditional_errors": people, "direction": pd.DataFrame(rows, columns=columns)}

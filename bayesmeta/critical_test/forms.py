@@ -85,13 +85,13 @@ def predicted_shares(strata: Strata, form: str) -> np.ndarray:
     weight = (rate * trials if strata.has_hits else errors) + 1e-9
     weight, shares = weight / weight.sum(axis=1, keepdims=True), np.empty(pooled.shape)
     for alternatives in np.unique(strata.alternatives):
-        own = strata.alternatives == alternatives
+        chosen = strata.alternatives == alternatives
         if alternatives > 2:
-            second = np.interp(logit(rate[own]), *_second_by_error_rate(form, int(alternatives)))
-            shares[own] = expit(np.stack([-second, second], axis=-1))
+            second = np.interp(logit(rate[chosen]), *_second_by_error_rate(form, int(alternatives)))
+            shares[chosen] = expit(np.stack([-second, second], axis=-1))
         else:
             evidence = _SINGLE[form] if alternatives == 1 else _paired(form)
-            shares[own] = _rated(evidence, rate[own], weight[own], pooled[own, 0])
+            shares[chosen] = _rated(evidence, rate[chosen], weight[chosen], pooled[chosen, 0])
     return shares
 
 

@@ -57,8 +57,8 @@ def critical_test(fit: "Sampled") -> Plot:
         else:
             axes.axhspan(0, 1.05, **_SDT_SIDE)
             axes.axhline(0, **REFERENCE)
-            for fitted, own in people.groupby("fitted"):
-                axes.plot(own["strength_effect"], own[f"difference_{split}"], **looks[fitted])
+            for fitted, rows in people.groupby("fitted"):
+                axes.plot(rows["strength_effect"], rows[f"difference_{split}"], **looks[fitted])
             for median in (
                 direction.query("sample == 'fitted'").set_index("level")["median_difference"].filter([f"theta_{split}"])
             ):

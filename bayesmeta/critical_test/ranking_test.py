@@ -63,10 +63,10 @@ class RankTest(WeakAndStrong):
         found = np.unique(self._alternatives(table, study))
         return replace(self, alternatives=int(found[0])) if len(found) == 1 else self
 
-    def notes_on(self, data: Dataset) -> list[str]:
+    def notes(self, data: Dataset) -> list[str]:
         assert data.row_detail is not None
         sizes = joined(np.unique(data.row_detail[data.row_unit >= 0]).astype(int), "or")
-        return [f"Each trial ranks {sizes} items."]
+        return [*super().notes(data), f"Each trial ranks {sizes} items."]
 
     def read(self, table: Table, study: str | None) -> Responses:
         rank, alternatives = table.numbers(self.rank), self._alternatives(table, study)

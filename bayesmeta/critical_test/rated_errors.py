@@ -50,12 +50,11 @@ class RatedErrors(WeakAndStrong, RecognitionRatings):
     def error_names(self) -> list[str]:
         return [f"error level {k + 1}" for k in range(self._fewest if self.error_levels is None else self.error_levels)]
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return (
+    def notes(self, data: Dataset) -> list[str]:
+        return [
             f"Ratings are discrete. Errors on '{self.weak}' and '{self.strong}' items are fitted in "
-            f"{len(self.error_names)} levels, of which level 1 is the most confident.",
-        )
+            f"{len(self.error_names)} levels, of which level 1 is the most confident."
+        ]
 
     def _parts(self, table: Table, study: str | None) -> list[tuple[np.ndarray, Scale]]:
         if "" in self.scales:

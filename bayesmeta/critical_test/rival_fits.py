@@ -26,6 +26,8 @@ _SLACK = 1e-6
 class _PredictiveThresholds(TwoThresholds):
     """2HT for its predictions alone, which are unique even where its parameters trade off."""
 
+    name = ""
+
     def check_design(self, slots: np.ndarray, names: list[str], observed: np.ndarray) -> None:
         pass
 
@@ -85,8 +87,8 @@ class _Ordered:
 
         # With one mean and one variance for both strengths, the constraint holds.
         alike = t.copy()
-        for own in filter(any, (self.means, self.sigmas)):
-            alike[own] = t[own].mean()
+        for indices in filter(any, (self.means, self.sigmas)):
+            alike[indices] = t[indices].mean()
         order = {"type": "ineq", "fun": self.margin, "jac": lambda x: self._at(x.tobytes())[3]}
         found = [
             minimize(misfit, start, jac=True, method="SLSQP", bounds=self.bounds, constraints=order, tol=1e-8).x
@@ -102,4 +104,4 @@ def ordered_values(family: SignalDetection, counts: np.ndarray, errors: np.ndarr
     """
     ordered = _Ordered(family, errors)
     with np.errstate(all="ignore"):
-        return np.array([ordered.solve(t, own) for t, own in zip(best_values(family, counts), counts, strict=True)])
+        return np.array([ordered.solve(t, row) for t, row in zip(best_values(family, counts), counts, strict=True)])

@@ -78,8 +78,8 @@ class RivalStudies:
             errors = np.moveaxis(test.errors(fold.sum(axis=1)), 0, -1)
             fitted = {sdt.distribution: sdt.probabilities(ordered_values(sdt, flat, errors)) for sdt in detectors}
             fitted[TWO_HT] = thresholds.probabilities(best_values(thresholds, flat))
-            p = {truth: own.reshape(counts.shape) for truth, own in fitted.items()}
-            p = {truth: own / own.sum(axis=-1, keepdims=True) for truth, own in p.items()}
+            p = {truth: expected.reshape(counts.shape) for truth, expected in fitted.items()}
+            p = {truth: chances / chances.sum(axis=-1, keepdims=True) for truth, chances in p.items()}
             self.tasks.append(_Task(strata, counts, p, fold, 1 + int(sided[example])))
             self.without_new += 0 if sided[example] else int((counts[:, -1].sum(axis=1) == 0).sum())
 
@@ -96,8 +96,8 @@ class RivalStudies:
     def tally(self, counts: list[np.ndarray]) -> np.ndarray:
         """Each task's counts[stratum, tree, rating] as one tally[stratum, side, column]."""
         tally = np.empty((len(self.person), *self.tasks[0].fold.shape[1:]))
-        for task, own in zip(self.tasks, counts, strict=True):
-            tally[task.strata] = np.tensordot(own.reshape(len(own), -1), task.fold, 1)
+        for task, task_counts in zip(self.tasks, counts, strict=True):
+            tally[task.strata] = np.tensordot(task_counts.reshape(len(task_counts), -1), task.fold, 1)
         return tally
 
     def passes(self, tally: np.ndarray) -> np.ndarray:

@@ -65,19 +65,19 @@ def _replicate(studies: RivalStudies, truth: str, rng: np.random.Generator, samp
     return row
 
 
-def _summarise(studies: RivalStudies, truth: str, own: pd.DataFrame, observed: float) -> dict[str, Any]:
-    lower, median, upper = own[LOG_BF].quantile([0.025, 0.5, 0.975])
+def _summarise(studies: RivalStudies, truth: str, replicates: pd.DataFrame, observed: float) -> dict[str, Any]:
+    lower, median, upper = replicates[LOG_BF].quantile([0.025, 0.5, 0.975])
     row = {
         "truth": truth,
         "median": median,
         "lower": lower,
         "upper": upper,
-        "share_below_observed": (own[LOG_BF] < observed).mean(),
-        **{f"says_{verdict}": (own["verdict"] == verdict).mean() for verdict in TRUTHS},
-        "participants": own["participants"].mean(),
-        "g2": min(studies.g2(form or truth) for form in set(own["form"])),
+        "share_below_observed": (replicates[LOG_BF] < observed).mean(),
+        **{f"says_{verdict}": (replicates["verdict"] == verdict).mean() for verdict in TRUTHS},
+        "participants": replicates["participants"].mean(),
+        "g2": min(studies.g2(form or truth) for form in set(replicates["form"])),
     }
-    return row | ({"median_equation_4": own[_EQUATION_4[0]].median()} if _EQUATION_4[0] in own else {})
+    return row | ({"median_equation_4": replicates[_EQUATION_4[0]].median()} if _EQUATION_4[0] in replicates else {})
 
 
 def _conclusion(summary: pd.DataFrame, observed: float) -> tuple[str, str]:
@@ -133,8 +133,8 @@ def robustness(
         for truth, rng in zip(TRUTHS, np.random.default_rng(seed).spawn(2), strict=True):
             for index in range(replicates):
                 report(f"Simulating {truth.upper()}", len(rows), 2 * replicates)
-                own = truth if truth == TWO_HT else forms[index % len(forms)]
-                rows.append(_replicate(studies, own, rng, sample=index < equation_4))
+                source = truth if truth == TWO_HT else forms[index % len(forms)]
+                rows.append(_replicate(studies, source, rng, sample=index < equation_4))
 
     table, observed = pd.DataFrame(rows), conditional_evidence(test, model.data).log_bf_2ht_over_sdt
     summary = pd.DataFrame([_summarise(studies, truth, table[table["truth"] == truth], observed) for truth in TRUTHS])

@@ -47,7 +47,7 @@ def _figures(weighing: Weighing, scale: float = 1.0) -> dict[str, Any]:
 
 def _tables(weighing: Weighing, data: Dataset) -> dict[str, pd.DataFrame]:
     family = weighing.family
-    best = np.full((1, 3), np.nan) if family.effect_scale else [own.best() for own in weighing.forms.values()]
+    best = np.full((1, 3), np.nan) if family.effect_scale else [curve.best() for curve in weighing.forms.values()]
     by_form = pd.DataFrame(weighing.by_form().items(), columns=["form", LOG_BF])
     by_form[["multiple", "lower", "upper"]] = best
     prior, unit = ("effect_scale", family.effect_scale) if family.effect_scale else ("prior_multiple", 1)

@@ -42,18 +42,18 @@ class Weighing:
     @cached_property
     def forms(self) -> dict[str, Curve]:
         ratios = {form: predicted_log_odds_ratios(self.strata, form) for form in self.family.forms}
-        return {form: curve(self._errors, own[self._stratum]) for form, own in ratios.items()}
+        return {form: curve(self._errors, ratio[self._stratum]) for form, ratio in ratios.items()}
 
     @cached_property
     def splits(self) -> list[Curve]:
         """Of one ratio for everyone at each split, in units of its prior SD, and positive in SDT's direction."""
         each = -(self.family.effect_scale or _RATIO_SD) * np.eye(len(self.family.splits))
-        return [curve(self._errors, np.tile(own, (len(self._errors), 1))) for own in each]
+        return [curve(self._errors, np.tile(ratio, (len(self._errors), 1))) for ratio in each]
 
     def by_form(self, scale: float = 1.0) -> dict[str, float]:
         if self.family.effect_scale:
-            return {FIXED: -sum(own.against_zero(_half_normal(scale)) for own in self.splits)}
-        return {form: -own.against_zero(_gamma(scale)) for form, own in self.forms.items()}
+            return {FIXED: -sum(split.against_zero(_half_normal(scale)) for split in self.splits)}
+        return {form: -curve.against_zero(_gamma(scale)) for form, curve in self.forms.items()}
 
     def log_bf(self, scale: float = 1.0) -> float:
         """Against the forms' average."""
@@ -63,7 +63,7 @@ class Weighing:
     @cached_property
     def opposite(self) -> bool:
         """Whether errors are more extreme for strong items at a split, of which none was singled out beforehand."""
-        each = [own.against_zero(_half_normal(1), -1) for own in self.splits]
+        each = [split.against_zero(_half_normal(1), -1) for split in self.splits]
         return bool(logsumexp(each) - np.log(len(each)) > DECISIVE)
 
     def verdict(self, scale: float = 1.0) -> str:
@@ -75,7 +75,7 @@ class Weighing:
 
     def odds_ratios(self) -> np.ndarray:
         """[split, (median, lower, upper)] of one odds ratio for everyone, under a prior that favours no direction."""
-        found = [own.quantiles(_half_normal(1), [0.5, 0.975, 0.025]) for own in self.splits]
+        found = [split.quantiles(_half_normal(1), [0.5, 0.975, 0.025]) for split in self.splits]
         return np.exp(-(self.family.effect_scale or _RATIO_SD) * np.array(found))
 
     @property

@@ -180,11 +180,11 @@ def group_rows(columns: Sequence[np.ndarray | pd.Series], rows: int) -> tuple[np
 
 def _collide(levels: Sequence[pd.Index]) -> bool:
     """Whether two combinations of these factors' levels, or of some of them, could be joined to one label."""
-    if len(levels) < 2 or not any(", " in level for own in levels for level in own):
+    if len(levels) < 2 or not any(", " in level for names in levels for level in names):
         return False
-    if math.prod(len(own) + 1 for own in levels) > _MOST_COMBINATIONS:
+    if math.prod(len(names) + 1 for names in levels) > _MOST_COMBINATIONS:
         return True
-    parts = {tuple(filter(None, cell)) for cell in itertools.product(*([*own, ""] for own in levels))}
+    parts = {tuple(filter(None, cell)) for cell in itertools.product(*([*names, ""] for names in levels))}
     return len({", ".join(cell) for cell in parts}) < len(parts)
 
 
@@ -193,7 +193,7 @@ def cell_labels(frame: pd.DataFrame, factors: Sequence[str]) -> list[str]:
     group, first = group_rows([frame[name] for name in factors], len(frame))
     rows = frame.iloc[first][list(factors)].to_numpy(object)
     quotes = _collide([frame[name].astype("category").cat.categories for name in factors])
-    cells = ([f'"{own}"' if quotes and "," in own else own for own in row if pd.notna(own)] for row in rows)
+    cells = ([f'"{level}"' if quotes and "," in level else level for level in row if pd.notna(level)] for row in rows)
     return np.array([", ".join(cell) for cell in cells], object)[group].tolist()
 
 

@@ -141,8 +141,8 @@ def read_r(path: Path, owner: str, hints: Hints) -> Grid:
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # A tibble's own classes are unknown to it.
         found = rdata.read_rds(path, default_encoding=hints.encoding or "utf-8")
-    named = {str(name): own for name, own in found.items()} if isinstance(found, dict) else {path.stem: found}
-    tables = {name: own for name, own in named.items() if getattr(own, "ndim", 0) == 2}
+    named = {str(name): content for name, content in found.items()} if isinstance(found, dict) else {path.stem: found}
+    tables = {name: content for name, content in named.items() if getattr(content, "ndim", 0) == 2}
     table = tables[_choose(list(tables), hints.sheet, "data frame", owner)]
     if isinstance(table, np.ndarray):
         return from_matrix(table, owner, hints)
@@ -154,7 +154,11 @@ def read_json(path: Path, owner: str, hints: Hints) -> Grid:
     text, guess = _text(path, owner, hints)
     found = json.loads(text)
     lists = found if isinstance(found, dict) else {path.stem: found}
-    trials = {k: own for k, own in lists.items() if isinstance(own, list) and all(isinstance(t, dict) for t in own)}
+    trials = {
+        k: content
+        for k, content in lists.items()
+        if isinstance(content, list) and all(isinstance(t, dict) for t in content)
+    }
     frame = pd.DataFrame(trials[_choose(list(trials), hints.sheet, "list of trials", owner)], dtype=object)
     return from_frame(frame, owner, "trial")._replace(guess=guess)
 

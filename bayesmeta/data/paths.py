@@ -19,23 +19,27 @@ def _in_order(paths: Iterable[Path]) -> list[Path]:
     return sorted(kept, key=lambda path: natural_key(str(path)))
 
 
+def is_one_file(source: Any) -> bool:
+    """Whether it is the name of one file, and no folder, pattern or list."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    # These answer for a name that is too long, too.
+    path = Path(source).expanduser()
+    return not os.path.isdir(path) and (os.path.exists(path) or not set(str(path)) & set("*?["))  # noqa: PTH110, PTH112
+
+
 def _expanded(path: Path) -> list[Path]:
-    if os.path.isdir(path):  # noqa: PTH112 (It answers for a name that is too long, too.)
-        found = _in_order(own for own in path.iterdir() if kind_of(own) in SUFFIXES)
-        if len(kinds := sorted({kind_of(own) for own in found})) != 1:
+    if is_one_file(path):
+        return [path]
+    if os.path.isdir(path):  # noqa: PTH112
+        found = _in_order(child for child in path.iterdir() if kind_of(child) in SUFFIXES)
+        if len(kinds := sorted({kind_of(child) for child in found})) != 1:
             problem = f"files of several kinds ({listed(kinds)})" if kinds else "no data files"
             raise InputError(f"The folder {path} holds {problem}. Give a pattern, such as '{path / '*.csv'}'.")
         return found
-    if os.path.exists(path) or not set(str(path)) & set("*?["):  # noqa: PTH110
-        return [path]
     if not (found := _in_order(map(Path, glob.iglob(str(path), recursive=True)))):  # noqa: PTH207
         raise InputError(f"There is no file {path}.")
     return found
-
-
-def is_one_file(source: Any) -> bool:
-    """Whether it is the name of one file, and no folder, pattern or list."""
-    return isinstance(source, str | os.PathLike) and _expanded(path := Path(source).expanduser()) == [path]
 
 
 def data_files(source: Any) -> list[Path]:

@@ -98,10 +98,10 @@ class Grids:
         """Each rating with its participant's grid. A stray gets the coarsest finer one that holds it and matters."""
         if self.declared == 0:
             return rating
-        own = self._found(rating, person, trials)[person] if self.declared is None else self.declared
+        usual = self._found(rating, person, trials)[person] if self.declared is None else self.declared
         allowed = (self._finer & ((self.step >= _MATERIAL) | (self.step == 0))) | np.eye(len(self.step), dtype=bool)
         distinct, place = np.unique(rating, return_inverse=True)
-        grid = (self.holds(distinct)[place] & allowed[own]) * np.arange(len(self.step), dtype=np.int8)
+        grid = (self.holds(distinct)[place] & allowed[usual]) * np.arange(len(self.step), dtype=np.int8)
         return with_grid(rating, grid.max(axis=1).astype(int))
 
     def rounded(self, report: np.ndarray, grid: np.ndarray | int) -> np.ndarray:

@@ -160,6 +160,17 @@ class Table:
             raise InputError(f"No row meets the condition {condition!r}. Correct where (--where).")
         return replace(self, undecided=self.undecided | undecided).take(kept)
 
+    def tested_by(self, condition: str) -> set[str]:
+        """The columns that a condition for `where` tests."""
+        tested, nothing = set(), self.take([])
+
+        def column(name: str) -> Column:
+            tested.add(self.resolve(name, "where"))
+            return nothing._column(name)
+
+        select(condition, column, 0, "where")
+        return tested
+
     def meets(self, condition: str, option: str) -> np.ndarray:
         """A mask of the rows that surely meet the condition, which the user gave as `option`."""
 
@@ -225,10 +236,10 @@ class Table:
             )
         added = []
         for column in extra.take(first[match])._columns:
-            if any(loose(own.name) == loose(column.name) for own in self._columns):
-                own = self._column(column.name)
-                own.reject(
-                    own.text() != column.text(),
+            if any(loose(present.name) == loose(column.name) for present in self._columns):
+                present = self._column(column.name)
+                present.reject(
+                    present.text() != column.text(),
                     f"{other._owner} has a column of this name with other values",
                     "Rename or delete one of the two.",
                 )

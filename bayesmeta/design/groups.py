@@ -22,8 +22,10 @@ class Groups:
     def factors(self) -> dict[str, tuple[str, ...]]:
         """The factors that each quantity depends on, apart from the study."""
         design = self._design
-        own = {element: (*rule.within, *rule.between) for rule in design.rules for element in rule.parameter.elements}
-        return {name: own.get(name, design.factors) for name in self.in_cells(design.prior_mean)}
+        by_element = {
+            element: (*rule.within, *rule.between) for rule in design.rules for element in rule.parameter.elements
+        }
+        return {name: by_element.get(name, design.factors) for name in self.in_cells(design.prior_mean)}
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -52,7 +54,9 @@ class Groups:
         free = np.abs(np.tensordot(weights, design.cell_rows, 1)).max(axis=-1) > 1e-9
         t = np.random.default_rng(0).normal(0, 0.5, size)
         moved = self._family.natural(t + np.vstack([np.zeros(size), 0.1 * np.eye(size)]))
-        return {name: free[:, ~np.isclose(own[1:], own[0], 1e-12, 0)].any(axis=1) for name, own in moved.items()}
+        return {
+            name: free[:, ~np.isclose(probed[1:], probed[0], 1e-12, 0)].any(axis=1) for name, probed in moved.items()
+        }
 
     def select(self, in_cells: dict[str, np.ndarray]) -> np.ndarray:
         """values[..., row]."""

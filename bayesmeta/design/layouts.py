@@ -11,6 +11,7 @@ from bayesmeta.data.dataset import Roles, group_rows
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.repeats import repeats_a_response
 from bayesmeta.data.table import Table
+from bayesmeta.design.formula import parse_formula
 from bayesmeta.design.roles import assign_roles, check_participant
 from bayesmeta.design.spec import Spec
 from bayesmeta.errors import InputError, listed
@@ -92,9 +93,10 @@ def _could_be_ids(table: Table, name: str, is_wide: bool) -> bool:
 def file_ids(table: Table, spec: Spec, cells: WideCells) -> Iterator[Doubt]:
     if not spec.participant or not table.is_file_name(spec.participant):
         return
-    formulas = " ".join(map(str, spec.formulas.values()))
-    used = {table.resolve(name) for name in (*_design(table, spec), *spec.family.columns, *cells) if table.has(name)}
-    unused = [name for name in table.columns if name not in used and name not in formulas]
+    formulas = [name for text in spec.formulas.values() for name in parse_formula(text).columns]
+    named = (*_design(table, spec), *spec.family.columns, *cells, *formulas)
+    used = {table.resolve(name) for name in named if table.has(name)}
+    unused = [name for name in table.columns if name not in used]
     if found := [name for name in unused if _could_be_ids(table, name, bool(cells))]:
         yield Doubt(
             "file-ids",

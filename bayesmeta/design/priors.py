@@ -69,7 +69,7 @@ def _parse(key: str, text: str) -> Prior:
 
 
 class Priors:
-    """Users' priors. The key `eta` covers all parameters, and `p_exp.eta` overrides it for one."""
+    """Users' priors. The key `eta` covers all parameters, and `NAME.eta` overrides it for one."""
 
     def __init__(self, given: Mapping[str, str], parameters: Sequence[str]) -> None:
         self._given = {}

@@ -26,7 +26,7 @@ from bayesmeta.trees.mdt import read_mdt
 class Reading:
     """How to read the data."""
 
-    where: str | None = option(None, "text", "the rows to keep, as in 'jol <= 100 and block == B2'")
+    where: str | None = option(None, "text", "the rows to keep, as in 'rating <= 100 and block == B2'")
     header: tuple[str, ...] = option((), "names", "column names by position, for a file without a header")
     skip: int = option(0, "integer", "the rows of labels or units to skip below the column names")
     encoding: str | None = option(None, "text", "the encoding of text files, such as cp1250 (default: detected)")
@@ -55,7 +55,8 @@ def _read(data: Any, reading: Reading, spec: Spec) -> Table:
     only = data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
     if is_one_file(only) and Path(only).suffix.lower() == ".mdt":
         data = pd.DataFrame(read_mdt(only, reading.encoding))
-    hints = Hints(encoding=reading.encoding, skip=reading.skip, labels=spec.family.count_labels)
+    labels = spec.family.model_file.labels if spec.family.model_file else ()
+    hints = Hints(encoding=reading.encoding, skip=reading.skip, labels=labels)
     header, participant = reading.header or None, spec.participant or None
     return read_table(data, header=header, sheet=reading.sheet, file_column=participant, hints=hints)
 
@@ -124,5 +125,5 @@ def load(data: Any, reading: Reading, spec: Spec) -> Loaded:
         spec = replace(spec, count="count" if table.has("count") else "")
         if spec.count:
             check_counts_are_meant(table, spec)
-    is_filter = reading.where and any(name.casefold() in reading.where.casefold() for name in added)
+    is_filter = added and reading.where and table.tested_by(reading.where) & set(map(table.resolve, added))
     return Loaded(table, spec, _to_correlate(table, spec, reading, [] if is_filter else added), notes, doubts)

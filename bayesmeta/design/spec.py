@@ -20,12 +20,14 @@ class Spec:
     study: str | None = option(None, "column", "a column of studies, each with its own participants and effect")
     within: tuple[str, ...] = option((), "names", "factors that vary within participants")
     between: tuple[str, ...] = option((), "names", "factors that vary between participants")
-    formulas: Mapping[str, str] = option({}, "mapping", "a formula per parameter, as in p_exp='group * age + (1|item)'")
+    formulas: Mapping[str, str] = option(
+        {}, "mapping", "a formula per parameter, as in NAME='group * lag + (lag|item)'"
+    )
     shared: tuple[str, ...] = option((), "names", "parameters that the within factors leave unchanged")
     affects: tuple[str, ...] = option((), "names", "the only parameters that the within factors change")
     common: tuple[str, ...] = option((), "names", "parameters that do not differ between people")
-    fixed: Mapping[str, Any] = option({}, "mapping", "a constant value per parameter, as in rho=0")
-    priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in p_exp.mu='normal(0, 0.5)'")
+    fixed: Mapping[str, Any] = option({}, "mapping", "a constant value per parameter, as in NAME=0")
+    priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in NAME.mu='normal(0, 0.5)'")
     covariance: str = option("inverse-wishart", "text", "the covariance prior: inverse-wishart, lkj or lkj(2)")
     correlate: str = option("auto", "text", "which traits may correlate: all, related, parameter, none, or auto")
     numeric: tuple[str, ...] = option((), "names", "columns of a few whole numbers that formulas take as covariates")
@@ -47,8 +49,10 @@ class Spec:
     @classmethod
     def from_options(cls, kind: type[Family], options: Mapping[str, Any]) -> "Spec":
         check_names(options, [*options_of(kind), *options_of(cls)], "option", kind.name)
-        own = {name: value for name, value in options.items() if name in options_of(kind)}
-        return cls(family=kind(**own), **{name: value for name, value in options.items() if name not in own})
+        of_family = {name: value for name, value in options.items() if name in options_of(kind)}
+        return cls(
+            family=kind(**of_family), **{name: value for name, value in options.items() if name not in of_family}
+        )
 
     def to_options(self) -> dict[str, Any]:
         """The keyword arguments that would build this model again, as JSON can hold them."""

@@ -80,7 +80,7 @@ def build_dataset(table: Table, family: Family, roles: Roles) -> Dataset:
     if not fitted.any():
         raise InputError(f"The data hold none of the responses that the {family.title} fits.")
     rows, unit = rows[fitted], unit[fitted]
-    values = np.zeros(len(rows)) if value is None else family.coded_values(value[rows], person[fitted], trials[rows])
+    values = np.zeros(len(rows)) if value is None else family.recording.coded(value[rows], person[fitted], trials[rows])
     observations, owner = gather(len(units), unit, category[rows], values, trials[rows])
     row_observation = np.where(present, -1, -2)
     row_observation[rows] = owner

@@ -85,11 +85,11 @@ def responses(source: Sampled | Finding) -> Plot:
         labels=("", "Share of trials"),
         key=key,
     )
-    for axes, own in zip(panels, cells.values(), strict=True):
-        x = own["x"].to_numpy()
-        axes.vlines(x, own["lower"], own["upper"], color=BAND, linewidth=0.75 * slot * 72)
-        axes.hlines(own["predicted"], x - 0.375, x + 0.375, color=COLOURS[0])
-        axes.plot(x, own["observed"], "o", color=INK, markersize=3.5, clip_on=False, zorder=3)
+    for axes, rows in zip(panels, cells.values(), strict=True):
+        x = rows["x"].to_numpy()
+        axes.vlines(x, rows["lower"], rows["upper"], color=BAND, linewidth=0.75 * slot * 72)
+        axes.hlines(rows["predicted"], x - 0.375, x + 0.375, color=COLOURS[0])
+        axes.plot(x, rows["observed"], "o", color=INK, markersize=3.5, clip_on=False, zorder=3)
         axes.set_xticks(places["x"][::step], ticks[::step], rotation=90 * upright)
         axes.set(xlim=(-0.7, places["x"].max() + 0.7), ylim=(0, 1.05 * table[["observed", "upper"]].max(axis=None)))
         axes.set_xlabel(meaning, labelpad=5 + 72 * grouped)

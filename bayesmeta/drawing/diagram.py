@@ -54,10 +54,10 @@ def branches_of(text: str) -> dict[str, list[Branch]]:
 def _split(branches: list[Branch]) -> dict[_Factor, list[Branch]]:
     """What is left of the branches after each next step: on a parameter that they all have, if there is one."""
     names = [[name for name, _ in branch.factors] for branch in branches]
-    common = next((name for own in names[:1] for name in own if all(name in other for other in names)), None)
+    common = next((name for leading in names[:1] for name in leading if all(name in other for other in names)), None)
     parts: dict[_Factor, list[Branch]] = {}
-    for (factors, response), own in zip(branches, names, strict=True):
-        at = own.index(common) if common else 0
+    for (factors, response), branch_names in zip(branches, names, strict=True):
+        at = branch_names.index(common) if common else 0
         parts.setdefault(factors[at], []).append(Branch(factors[:at] + factors[at + 1 :], response))
     return dict(sorted(parts.items(), key=lambda part: (not part[0][1]) * bool(common)))
 
@@ -86,7 +86,7 @@ def tree(source: Sampled | Target | str | Path) -> Plot:
     if isinstance(model, Target):
         if model.family.model_file is None:
             raise InputError(f"The {model.family.title} has no model file. Give an MPT model or a library name.")
-        model, restrictions = model.family.model_file
+        model, restrictions, _ = model.family.model_file
         note = f"Restrictions: {', '.join(restrictions)}" * bool(restrictions)
     trees = branches_of(read_equations(model))
     if (total := sum(map(len, trees.values()))) > MOST_BRANCHES:

@@ -115,9 +115,9 @@ def row_sheet(
     rows: Mapping[str, Sequence[str]], *, warning: str, label: str, key: Mapping[str, Artist], pitch: float = 0.1
 ) -> tuple[Plot, list[Axes]]:
     """A panel per title, with these named rows at y = 0, 1, ... from the top, and `pitch` inches between names."""
-    names = [[wrap(name, 1.6 if len(rows) > 1 else 3) for name in own] for own in rows.values()]
+    names = [[wrap(name, 1.6 if len(rows) > 1 else 3) for name in row_names] for row_names in rows.values()]
     left = max(map(width_of, names)) + 0.25
-    heights = [max(len(own) * (pitch + LINE_HEIGHT * lines_of(own)), 0.4) for own in names]
+    heights = [max(len(panel_names) * (pitch + LINE_HEIGHT * lines_of(panel_names)), 0.4) for panel_names in names]
     columns = 3 if left < 0.9 and len(rows) != 4 else 2
     figure, panels = sheet(
         list(rows),
@@ -129,10 +129,10 @@ def row_sheet(
         labels=(label, ""),
         key=key,
     )
-    for axes, own in zip(panels, names, strict=True):
-        axes.set_yticks(range(len(own)), own)
+    for axes, panel_names in zip(panels, names, strict=True):
+        axes.set_yticks(range(len(panel_names)), panel_names)
         axes.tick_params("y", length=0)
-        axes.set_ylim(len(own) - 0.5, -0.5)
+        axes.set_ylim(len(panel_names) - 0.5, -0.5)
         axes.spines["left"].set_visible(False)
     return figure, panels
 

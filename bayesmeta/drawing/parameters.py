@@ -26,7 +26,7 @@ type Names = str | Sequence[str] | None
 
 def main_parameters(fit: "Sampled", table: pd.DataFrame) -> list[str]:
     """The table's parameters, without the elements of vectors such as the criteria unless it has no others."""
-    elements = {name for own in fit.model.family.parameters if own.size for name in own.elements}
+    elements = {name for parameter in fit.model.family.parameters if parameter.size for name in parameter.elements}
     names = list(dict.fromkeys(table["parameter"]))
     return [name for name in names if name not in elements] or names
 
@@ -46,17 +46,17 @@ def _intervals(axes: Axes, rows: pd.DataFrame) -> None:
 def estimates(fit: "Sampled", parameters: Names = None) -> Plot:
     """Group values by cell with 95% intervals, and each participant's posterior mean behind them."""
     tables, people = _by_parameter(fit, summary(fit), parameters), curves.participant_values(fit)
-    rows = {name: [cell or "all" * (len(own) > 1) for cell in own["cell"]] for name, own in tables.items()}
+    rows = {name: [cell or "all" * (len(part) > 1) for cell in part["cell"]] for name, part in tables.items()}
     key = {
         "Median participant, with 95% interval": line(color=INK, marker="D"),
         "Each participant": line(**DOTS, color=COLOURS[0]),
     }
     (figure, panels), rng = row_sheet(rows, warning=fit.warning, label="", key=key), np.random.default_rng(0)
-    for axes, own in zip(panels, tables.values(), strict=True):
-        values = [people[index] for index in own.index]
-        row = np.repeat(range(len(own)), list(map(len, values)))
+    for axes, part in zip(panels, tables.values(), strict=True):
+        values = [people[index] for index in part.index]
+        row = np.repeat(range(len(part)), list(map(len, values)))
         axes.plot(np.concatenate(values), row + rng.uniform(-0.3, 0.3, len(row)), **DOTS, color=COLOURS[0])
-        _intervals(axes, own)
+        _intervals(axes, part)
     return figure
 
 
@@ -70,11 +70,11 @@ def contrasts(fit: "Sampled", table: pd.DataFrame | None = None, parameters: Nam
     labels = [f"{name} | {cell}" if cell else name for name, cell in zip(table["contrast"], strata, strict=True)]
     tables = _by_parameter(fit, table.assign(label=labels), parameters)
     key = {"Difference, with 95% interval": line(color=INK, marker="D"), "No difference": line(**REFERENCE)}
-    rows = {name: list(own["label"]) for name, own in tables.items()}
+    rows = {name: list(part["label"]) for name, part in tables.items()}
     figure, panels = row_sheet(rows, warning=fit.warning, label="", key=key)
-    for axes, own in zip(panels, tables.values(), strict=True):
+    for axes, part in zip(panels, tables.values(), strict=True):
         axes.axvline(0, **REFERENCE)
-        _intervals(axes, own)
+        _intervals(axes, part)
     return figure
 
 

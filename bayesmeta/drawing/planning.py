@@ -31,8 +31,8 @@ def recovery(finding: Finding, participants: int | None = None, trials: int | No
         list(parameters), warning=warning_of(table), labels=("True value", "Estimate"), key=key
     )
     for axes, (name, rows) in zip(panels, parameters.items(), strict=True):
-        for method, own in rows.groupby("method", sort=False):
-            axes.plot(own["true"], own["estimate"], **series(methods.index(method), **_HOLLOW))
+        for method, part in rows.groupby("method", sort=False):
+            axes.plot(part["true"], part["estimate"], **series(methods.index(method), **_HOLLOW))
         identity(axes)
         scores = summary[summary["parameter"] == name].dropna(subset="r")
         text = "\n".join(f"{row.method}: r = {row.r:.2f}" for row in scores.itertuples())
@@ -60,12 +60,12 @@ def power(finding: Finding) -> Plot:
         key=key,
     )
     for axes, rows in zip(panels, verdicts.values(), strict=True):
-        for size, own in rows.sort_values("participants").groupby("trials", sort=False):
+        for size, part in rows.sort_values("participants").groupby("trials", sort=False):
             look = series(sizes.index(size))
-            axes.vlines(own["participants"], own["lower"], own["upper"], color=look["color"], linewidth=0.8)
-            axes.plot(own["participants"], own["share"], **look)
+            axes.vlines(part["participants"], part["lower"], part["upper"], color=look["color"], linewidth=0.8)
+            axes.plot(part["participants"], part["share"], **look)
             if rated:
-                axes.plot(own["participants"], own["false_positive_rate"], color=look["color"], **_FALSE)
+                axes.plot(part["participants"], part["false_positive_rate"], color=look["color"], **_FALSE)
         people = sorted(set(table["participants"]))
         axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.2, 0.4, 0.6, 0.8, 1], xticks=people[:: -(-len(people) // 5)])
     return figure

@@ -62,8 +62,8 @@ def _plot(fit: "Sampled", points: pd.DataFrame | None, kind: int, on_probits: bo
         key |= {"Symbols: observed": line(color=GREY, marker="o", linestyle=""), "Lines: predicted": line(color=GREY)}
     key["95% predictive band"] = Patch(color=BAND)
     figure, panels = square_sheet(list(cells), warning=fit.warning, labels=labels, key=key)
-    for axes, own in zip(panels, cells.values(), strict=True):
-        for name, curve in own.groupby("curve", sort=False):
+    for axes, in_cell in zip(panels, cells.values(), strict=True):
+        for name, curve in in_cell.groupby("curve", sort=False):
             _draw(axes, curve, names.index(name), on_probits)
         if not on_probits:
             axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])

@@ -1,4 +1,4 @@
-"""Hypotheses such as `p_exp[delayed] > p_exp[immediate] > 0.5`, parsed into linear constraints."""
+"""Hypotheses such as `a[deep] > a[shallow] > 0.5`, parsed into linear constraints."""
 
 import itertools
 import re
@@ -156,7 +156,7 @@ class _Parser:
             signs.append(sign[0])
             sides.append(self.sum())
         if not signs:
-            self.fail("compare values with <, > or =, as in 'p_exp[delayed] > p_exp[immediate] > 0.5'")
+            self.fail("compare values with <, > or =, as in 'a[deep] > a[shallow] > 0.5'")
         rows = []
         for (left, right), sign in zip(itertools.pairwise(sides), signs, strict=True):
             row = self.difference(right, left) if sign == "<" else self.difference(left, right)

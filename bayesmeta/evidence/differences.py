@@ -8,7 +8,7 @@ needs more data to find either. Nothing else in the model changes, so with p for
     BF = E[test prior(δ) / p(δ) | data] · p(0) / p(0 | data).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import gammaln, logsumexp
@@ -72,6 +72,7 @@ class Difference:
     constraints: Constraints
     rows: np.ndarray
     given: float | None
+    _known: dict[tuple[int, float, int], Figure] = field(default_factory=dict)
 
     @property
     def is_equality(self) -> bool:
@@ -86,6 +87,11 @@ class Difference:
 
         Where no draws come near zero, the test is made at the nearest point that they reach, which gives a bound.
         """
+        if (key := (side, scale, len(self.ladder.draws))) not in self._known:
+            self._known[key] = self._against_none(side, scale)
+        return self._known[key]
+
+    def _against_none(self, side: int, scale: float) -> Figure:
         ladder, design, tie = self.ladder, self.ladder.fit.model.design, self._tie
         reached = ladder.reached(tie)
         difference, centre = reached.values(ladder.draws), reached.values(design.prior_mean)

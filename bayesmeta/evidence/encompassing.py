@@ -52,8 +52,12 @@ def encompassing_bayes_factor(
     priors = {scale: design.prior_sd * np.where(region.matrix.any(axis=0), scale, 1) for scale in PRIOR_SCALES}
     ladder.climb(region, lambda: ladder.resolved(region) or ladder.bounded(region, log_prior + enough))
     near, widest = ladder.nearness(region, ladder.draws), priors[PRIOR_SCALES[-1]]
-    own, wide = ladder.log_weights()[0], ladder.log_weights(widest)[0]
-    if ladder.rungs and np.isfinite(near).any() and effective_share(wide + near) < 0.5 * effective_share(own + near):
+    current, wide = ladder.log_weights()[0], ladder.log_weights(widest)[0]
+    if (
+        ladder.rungs
+        and np.isfinite(near).any()
+        and effective_share(wide + near) < 0.5 * effective_share(current + near)
+    ):
         ladder.widen(widest)
     odds, is_lower = _against_complement(ladder, region) if complement and not region.equal.any() else (None, False)
 

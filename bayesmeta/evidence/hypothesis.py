@@ -104,28 +104,30 @@ def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: f
         _deciding(differences, Figure(value, error, values["complement_bound"]), reason == "reverse", scale)
         for scale, (value, error) in zip(PRIOR_SCALES, complements, strict=True)
     ]
-    precise = [own.bound is not None or own.error <= max(RELIABLE, _RELATIVE * abs(own.value)) for own in deciding]
+    precise = [
+        figure.bound is not None or figure.error <= max(RELIABLE, _RELATIVE * abs(figure.value)) for figure in deciding
+    ]
     curve = curve.drop(columns=["log_bf_complement", "log_bf_complement_mcse"]).assign(
         log_bf_verdict=[figure.value for figure in deciding],
         log_bf_verdict_mcse=[figure.error for figure in deciding],
         verdict=list(map(_verdict, deciding)),
         reliable=curve["reliable"] & np.array(precise),
     )
-    own, row = PRIOR_SCALES.index(1.0), int(weakest.rows[0])
+    stated, row = PRIOR_SCALES.index(1.0), int(weakest.rows[0])
     verdict, size = (
-        _verdict(deciding[own]),
+        _verdict(deciding[stated]),
         expected_size(constraints, row, fit.draws.flat(), design, expected_difference),
     )
     orders = [part.as_stated() for part in differences if not part.is_equality]
     null = min(orders, key=lambda figure: figure.value) if orders else None
     values |= {
-        "log_bf_verdict": deciding[own].value,
-        "log_bf_verdict_mcse": deciding[own].error,
-        "verdict_bound": deciding[own].bound,
+        "log_bf_verdict": deciding[stated].value,
+        "log_bf_verdict_mcse": deciding[stated].error,
+        "verdict_bound": deciding[stated].bound,
         **dict(zip(("log_bf_null", "log_bf_null_mcse", "null_bound"), null or [None] * 3, strict=True)),
         "reason": reason if verdict == "rejected" else None,
         "expected_difference": float(size.mean()),
-        "reliable": bool(curve["reliable"][own]) and not ladder.trouble,
+        "reliable": bool(curve["reliable"][stated]) and not ladder.trouble,
     }
 
     where = f" for {constraints.labels[row]}" * (len(differences) > 1 and not weakest.is_equality)

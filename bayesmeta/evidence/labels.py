@@ -35,7 +35,9 @@ class Labels:
             for spelling in (f"{lead}{quote}{level}{quote}" for lead in ("", f"{factor}=") for quote in _QUOTES):
                 rest = text.removeprefix(spelling).lstrip()
                 if text.startswith(spelling) and (not rest or rest.startswith(",")):
-                    yield from ({factor: level} | own for own in self._readings(rest[1:].lstrip(), used | {factor}))
+                    yield from (
+                        {factor: level} | reading for reading in self._readings(rest[1:].lstrip(), used | {factor})
+                    )
 
     def cells(self, label: str) -> list[np.ndarray]:
         """For each reading, a mask of the cells with all its levels. Studies are averaged unless one is named."""

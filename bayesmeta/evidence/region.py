@@ -43,9 +43,12 @@ class Region:
         centre, covariance = self.values(mean), (self.matrix * sd**2) @ self.matrix.T
         equal, rest, total = self.equal, ~self.equal, 0.0
         if equal.any():
-            own = covariance[np.ix_(equal, equal)]
-            gain = np.linalg.solve(own, covariance[equal]).T
-            total -= 0.5 * (centre[equal] @ np.linalg.solve(own, centre[equal]) + np.linalg.slogdet(2 * np.pi * own)[1])
+            among_equal = covariance[np.ix_(equal, equal)]
+            gain = np.linalg.solve(among_equal, covariance[equal]).T
+            total -= 0.5 * (
+                centre[equal] @ np.linalg.solve(among_equal, centre[equal])
+                + np.linalg.slogdet(2 * np.pi * among_equal)[1]
+            )
             centre, covariance = centre - gain @ centre[equal], covariance - gain @ covariance[equal]
         centre, covariance = centre[rest], covariance[np.ix_(rest, rest)]
         parts, part = connected_components(np.abs(covariance) > 1e-12)

@@ -15,6 +15,7 @@ from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import Parameter
+from bayesmeta.families.recording import Recording
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
 from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import check_names, normalise, options_of
@@ -66,6 +67,14 @@ class Category(NamedTuple):
     @property
     def label(self) -> str:
         return f"{self.tree}: {self.response}" if self.tree else self.response
+
+
+class ModelFile(NamedTuple):
+    """A model that its user gave as equations. `labels` are its categories', which may be numbers."""
+
+    equations: str
+    restrictions: tuple[str, ...]
+    labels: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,21 +129,8 @@ class Family(ABC):
         return None
 
     @property
-    def count_labels(self) -> tuple[str, ...]:
-        """The names that columns of counts have, where they may be numbers."""
-        return ()
-
-    def coded_values(self, value: np.ndarray, person: np.ndarray, trials: np.ndarray) -> np.ndarray:
-        """Continuous ratings as the kernel takes them, if that depends on each participant's other ratings."""
-        return value
-
-    def recorded(self, drawn: Observations, like: Observations | None, rng: np.random.Generator) -> Observations:
-        """What `simulate` drew, as it would be written down: in each unit as in `like`, or else as the options say."""
-        return drawn
-
-    def steps(self, value: np.ndarray) -> np.ndarray:
-        """The step, in the scale's units, that each continuous rating was rounded to; 0 if it is exact."""
-        return np.zeros(len(value))
+    def recording(self) -> Recording:
+        return Recording()
 
     @property
     def constants(self) -> np.ndarray:
@@ -147,11 +143,6 @@ class Family(ABC):
         return False
 
     @property
-    def measure(self) -> str:
-        """What the likelihood is a probability or density of. Only fits with the same measure can be compared."""
-        return "continuous ratings" if self.is_continuous else f"{len(self.categories)} discrete categories"
-
-    @property
     def unmodelled(self) -> tuple[str, ...]:
         """Responses that are counted but not fitted. `read` numbers them after the categories.
 
@@ -159,18 +150,12 @@ class Family(ABC):
         """
         return ()
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences on how the data are read, for printouts."""
-        return ()
-
-    def notes_on(self, data: Dataset) -> list[str]:
-        """Sentences on what was found in these data."""
+    def notes(self, data: Dataset) -> list[str]:
+        """Sentences on how these data were read, for printouts."""
         return []
 
     @property
-    def model_file(self) -> tuple[str, tuple[str, ...]] | None:
-        """The text of the equations and the restrictions on them, if the user gave the model in that form."""
+    def model_file(self) -> ModelFile | None:
         return None
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -240,8 +225,8 @@ class Family(ABC):
         p, tree = self.probabilities(t), self.tree_of
         counts = np.zeros(p.shape)
         for index in range(trials.shape[1]):
-            own = p[:, tree == index]
-            counts[:, tree == index] = rng.multinomial(trials[:, index], own / own.sum(axis=1, keepdims=True))
+            of_tree = p[:, tree == index]
+            counts[:, tree == index] = rng.multinomial(trials[:, index], of_tree / of_tree.sum(axis=1, keepdims=True))
         return from_counts(counts)
 
     # What follows is derived from the above.
@@ -265,16 +250,6 @@ class Family(ABC):
         """The index of each category's tree."""
         trees = self.trees
         return np.array([trees.index(category.tree) for category in self.categories])
-
-    @property
-    def bins(self) -> int:
-        """Bins per category in descriptive tables. No edge of seven bins is a whole percentage."""
-        return 7 if self.is_continuous else 1
-
-    def binned(self, data: Observations) -> np.ndarray:
-        """Each observation's column in such a table."""
-        within = (rating_of(data.value) * self.bins + 1e-9).astype(int)
-        return data.category * self.bins + np.minimum(within, self.bins - 1)
 
     def spans(self) -> Iterator[tuple[Parameter, slice]]:
         """Each parameter with the place of its elements in t."""
@@ -316,14 +291,6 @@ class Family(ABC):
     def _one_of_each(self) -> Observations:
         return from_counts(np.ones((1, len(self.categories))))
 
-    def trial_table(self, units: pd.DataFrame, data: Observations, rng: np.random.Generator) -> pd.DataFrame:
-        """A row per trial, in random order within each unit: the unit's columns, then those of the response."""
-        rows = np.repeat(np.arange(len(data.trials)), data.trials.astype(int))
-        rows = rng.permutation(rows)
-        rows = rows[np.argsort(data.unit[rows], kind="stable")]
-        responses = self.write(data.category[rows], rating_of(data.value[rows]))
-        return units.iloc[data.unit[rows]].reset_index(drop=True).assign(**responses)
-
 
 def from_counts(counts: np.ndarray) -> Observations:
     """Observations from counts[unit, category]."""
@@ -340,3 +307,23 @@ def to_counts(data: Observations, categories: int) -> np.ndarray:
 def unit_totals(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
     """Each unit's log-likelihood at t[unit, element]."""
     return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))
+
+
+def measure_of(family: Family) -> str:
+    """What the likelihood is a probability or density of. Only fits with the same measure can be compared."""
+    if not family.is_continuous:
+        return f"{len(family.categories)} discrete categories"
+    return "continuous ratings" + " with censored ends" * family.recording.censored
+
+
+def bins_of(family: Family) -> int:
+    """Bins per category in descriptive tables. No edge of seven bins is a whole percentage."""
+    return 7 if family.is_continuous else 1
+
+
+def trial_table(family: Family, units: pd.DataFrame, data: Observations, rng: np.random.Generator) -> pd.DataFrame:
+    """A row per trial, in random order within each unit: the unit's columns, then those of the response."""
+    rows = rng.permutation(np.repeat(np.arange(len(data.trials)), data.trials.astype(int)))
+    rows = rows[np.argsort(data.unit[rows], kind="stable")]
+    responses = family.write(data.category[rows], rating_of(data.value[rows]))
+    return units.iloc[data.unit[rows]].reset_index(drop=True).assign(**responses)

@@ -16,8 +16,8 @@ from bayesmeta.families.bim_confidence import WEIGHT_LIMIT
 from bayesmeta.families.bim_reports import NOISE
 from bayesmeta.families.parameters import CORRELATION, PROBIT, Parameter
 from bayesmeta.families.rated import Rated
+from bayesmeta.families.recording import Recording, Rounding
 from bayesmeta.numerics.kernel import Observations, gather
-from bayesmeta.numerics.rounding import grid_of
 from bayesmeta.options import option
 
 # The authors' bounds for maximum likelihood.
@@ -87,47 +87,20 @@ class BayesianInference(Rated):
         return np.append(self.n_levels, self.rounding if self.is_continuous else self.criteria)
 
     @property
-    def measure(self) -> str:
-        return super().measure + (" with censored ends" if self.is_continuous and self.censored else "")
+    def recording(self) -> Recording:
+        if not self.is_continuous:
+            return super().recording
+        return Rounding(self.censored, grids=self.grids, step=self.step, column=self.confidence)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        ends = "Ratings at the ends are censored." if self.censored else "Ratings at the ends are not censored."
-        return (*super().notes, ends) if self.is_continuous else super().notes
+    def notes(self, data: Dataset) -> list[str]:
+        if not self.is_continuous:
+            return super().notes(data)
+        ends, seen = f"Ratings at the ends are {'' if self.censored else 'not '}censored.", data.observations
+        return [*super().notes(data), ends, *self.grids.notes(seen.value, data.person[seen.unit], seen.trials)]
 
     @property
     def depends_on_ends(self) -> str:
         return "the confidence that each rating stands for"
-
-    def notes_on(self, data: Dataset) -> list[str]:
-        seen = data.observations
-        return self.grids.notes(seen.value, data.person[seen.unit], seen.trials) if self.is_continuous else []
-
-    def coded_values(self, value: np.ndarray, person: np.ndarray, trials: np.ndarray) -> np.ndarray:
-        coded = self.grids.coded(value, person, trials)
-        inner = trials * (value > 0) * (value < 1)
-        if self.step and (off := inner @ (grid_of(coded) != self.grids.declared)) > inner.sum() / 2:
-            raise InputError(
-                f"Column {self.confidence!r}: {off:,.0f} of {trials.sum():,.0f} ratings are off the grid of step "
-                f"{self.step:g}. Leave out step (--step), so that each participant's own is found."
-            )
-        return coded
-
-    def steps(self, value: np.ndarray) -> np.ndarray:
-        return self.grids.stated[grid_of(value)]
-
-    def recorded(self, drawn: Observations, like: Observations | None, rng: np.random.Generator) -> Observations:
-        """Each trial is rounded as a random one of its unit's real trials was."""
-        if not self.is_continuous or not (self.step if like is None else grid_of(like.value).any()):
-            return drawn
-        rows = np.repeat(np.arange(len(drawn.trials)), drawn.trials.astype(int))
-        unit, grid = drawn.unit[rows], self.grids.declared or 0
-        if like is not None:
-            reached = np.append(0, like.trials.cumsum())
-            picked = rng.uniform(reached[like.start[unit]], reached[like.start[unit + 1]])
-            grid = grid_of(like.value)[np.searchsorted(reached, picked, "right") - 1]
-        value = self.grids.rounded(drawn.value[rows], grid)
-        return gather(len(drawn.start) - 1, unit, drawn.category[rows], value, np.ones(len(rows)))[0]
 
     def walls(self, data: Observations) -> Walls:
         """Someone who uses one level, or two neighbours, may have any small p_exp. As it nears zero, their m_conf

@@ -181,17 +181,17 @@ def log_reports(
             first += 1
         while last < rows.shape[1] and work[1, last * LANES] < high + 8 * NOISE:
             last += 1
-        mass = own_a = own_b = own_mean = own_tilt = repeat(0.0)
+        mass = at_a = at_b = at_mean = at_tilt = repeat(0.0)
         for j in range(first, last):
             kernel, pull = _noise(low, high, rows[1, j])
             moved, turned = pull * rows[3, j], kernel * rows[4, j]
-            mass, own_b, own_mean = mass + kernel * rows[2, j], own_b + moved, own_mean + turned
-            own_a, own_tilt = own_a + moved * rows[0, j], own_tilt + turned * rows[0, j]
+            mass, at_b, at_mean = mass + kernel * rows[2, j], at_b + moved, at_mean + turned
+            at_a, at_tilt = at_a + moved * rows[0, j], at_tilt + turned * rows[0, j]
         p = total_of(mass)
         if p > _SMALL:
             logp[i], scale = p, count[i] / p
-            by_a, by_b = by_a + scale * own_a, by_b + scale * own_b
-            by_mean, by_tilt = by_mean + scale * own_mean, by_tilt + scale * own_tilt
+            by_a, by_b = by_a + scale * at_a, by_b + scale * at_b
+            by_mean, by_tilt = by_mean + scale * at_mean, by_tilt + scale * at_tilt
         else:
             small = _small_report(low, high, a, b, mean, rho)
             logp[i] = small[0]

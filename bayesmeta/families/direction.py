@@ -33,7 +33,8 @@ class Association(NamedTuple):
     ) -> "Association":
         n = np.bincount(person, trials, people)
         x, y = (
-            own - (np.bincount(person, own * trials, people) / np.maximum(n, 1))[person] for own in (x * 1.0, y * 1.0)
+            values - (np.bincount(person, values * trials, people) / np.maximum(n, 1))[person]
+            for values in (x * 1.0, y * 1.0)
         )
         xx, yy, xy = (np.bincount(person, product * trials, people) for product in (x * x, y * y, x * y))
         varies = (xx > 1e-9) & (yy > 1e-9)
@@ -67,7 +68,7 @@ def below_chance(data: Dataset, association: Association, accuracy: np.ndarray, 
         yield Doubt("below-chance", problem)
     elif (wrong := association.negative_people).any():
         who = listed(
-            f"{name} ({own:.0%})" for name, own in zip(np.array(data.names)[wrong], accuracy[wrong], strict=True)
+            f"{name} ({share:.0%})" for name, share in zip(np.array(data.names)[wrong], accuracy[wrong], strict=True)
         )
         yield Doubt(
             "below-chance-participants",

@@ -60,8 +60,8 @@ def _kernel(
         first, ratio, sign = 2 + ratios + said * (levels - 1), 2 + said * (ratios - 1), 2.0 * said - 1
         add_gap_gradient(slope[said], -1, by_edge[said], gradient[first : first + levels - 1])
         for shown in range(2):
-            side, own = shown - 0.5, 2 * shown + said
-            by_decision, by_m = sign * by_mean[own], sign * by_mean[4 + own]
+            side, place = shown - 0.5, 2 * shown + said
+            by_decision, by_m = sign * by_mean[place], sign * by_mean[4 + place]
             gradient[0] += side * (by_decision + by_m * t[ratio])
             gradient[1] -= by_decision + by_m * (1 + scales * (t[ratio] - 1))
             gradient[ratio] += by_m * (side * t[0] - t[1] * scales)

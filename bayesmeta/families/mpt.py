@@ -12,7 +12,7 @@ from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Category, Responses
+from bayesmeta.families.base import Category, ModelFile, Responses
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.options import option
 from bayesmeta.trees import Tree, build_tree, library, read_equations
@@ -42,8 +42,8 @@ class ProcessingTree(TreeFamily):
         return build_tree(self.equations, self.restrict)
 
     @property
-    def model_file(self) -> tuple[str, tuple[str, ...]]:
-        return self.equations, self.restrict
+    def model_file(self) -> ModelFile:
+        return ModelFile(self.equations, self.restrict, tuple(label for _, label in self.tree.categories))
 
     @property
     def categories(self) -> tuple[Category, ...]:
@@ -58,14 +58,10 @@ class ProcessingTree(TreeFamily):
         return self.tree_column or ("tree" if self._repeats_labels else "")
 
     @property
-    def count_labels(self) -> tuple[str, ...]:
-        return tuple(label for _, label in self.tree.categories)
-
-    @property
     def _spellings(self) -> list[list[str]]:
         """The ways in which columns may be named after the categories."""
         with_trees = [[f"{tree}{join}{label}" for tree, label in self.tree.categories] for join in ("_", ".", ":", "")]
-        return with_trees if self._repeats_labels else [list(self.count_labels), *with_trees]
+        return with_trees if self._repeats_labels else [list(self.model_file.labels), *with_trees]
 
     @property
     def _counts_by_name(self) -> list[str] | None:
@@ -85,26 +81,29 @@ class ProcessingTree(TreeFamily):
         pairs = list(self.tree.categories)
         ordered = sorted(pairs, key=lambda pair: tuple(map(natural_key, pair)))
         if pairs != ordered and self.equations not in (read_equations(name) for name in library()):
-            own = self._spellings[0]
+            labels = self._spellings[0]
             yield Doubt(
                 "count-order",
-                f"The columns in counts would be taken in the order of the model file ({listed(own, 30)}), but MPTinR "
-                f"sorts the categories ({listed((own[pairs.index(pair)] for pair in ordered), 30)}). Say which is "
-                f"which, as in --counts {own[0]}={self.counts[0]} ..., or name the columns as the categories.",
+                f"The columns in counts would be taken in the order of the model file ({listed(labels, 30)}), but "
+                f"MPTinR sorts the categories ({listed((labels[pairs.index(pair)] for pair in ordered), 30)}). Say "
+                f"which is which, as in --counts {labels[0]}={self.counts[0]} ..., or name the columns as the "
+                "categories.",
             )
 
     def _count_columns(self, table: Table, design: list[str]) -> list[str]:
         pairs = self.tree.categories
         if self.counts:
             names = self._counts_by_name or list(self.counts)
-        elif self.tree.positional and all(map(table.has, self.count_labels)):
-            names = list(self.count_labels)
+        elif self.tree.positional and all(map(table.has, self.model_file.labels)):
+            names = list(self.model_file.labels)
         elif self.tree.positional:
             names = [
-                name for name in table.columns if name not in {table.resolve(own) for own in design if table.has(own)}
+                name
+                for name in table.columns
+                if name not in {table.resolve(role) for role in design if table.has(role)}
             ]
         else:
-            names = max(self._spellings, key=lambda own: sum(map(table.has, own)))
+            names = max(self._spellings, key=lambda spelling: sum(map(table.has, spelling)))
             if absent := [name for name in names if not table.has(name)]:
                 raise InputError(
                     f"There is no column of counts for the categories {listed(absent, 20)}. The columns are "

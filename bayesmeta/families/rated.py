@@ -13,7 +13,7 @@ from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings, Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import Category, Family, Responses, Roc
+from bayesmeta.families.base import Category, Family, Responses, Roc, bins_of
 from bayesmeta.families.direction import Association
 from bayesmeta.families.measures import resolution
 from bayesmeta.families.scale_use import other_units, unused_end, use_of_scale
@@ -98,12 +98,11 @@ class Rated(Family):
         levels = range(1, self.n_levels + 1)
         return tuple(Category(tree, f"{name}, confidence {k}") for tree, name in self.outcomes for k in levels)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, data: Dataset) -> list[str]:
         span = f"{self.declared.low:g} to {self.declared.high:g}" + (", reversed" if self.reverse else "")
         if self.is_continuous:
-            return (f"Ratings are continuous, from {span}.",)
-        return (f"Ratings are discrete: {self.n_levels} {'equal bins' if self.levels else 'levels'} from {span}.",)
+            return [f"Ratings are continuous, from {span}."]
+        return [f"Ratings are discrete: {self.n_levels} {'equal bins' if self.levels else 'levels'} from {span}."]
 
     def coded(self, outcome: np.ndarray, ratings: Ratings, reverse: bool) -> Responses:
         """Join each row's outcome, NaN where missing, with its rating. The detail is its confidence before binning."""
@@ -197,12 +196,14 @@ class Rated(Family):
             trials=trials.astype(int),
             accuracy=np.bincount(seen.unit, seen.trials * correct) / trials,
             mean_confidence=given.on_scale(np.bincount(seen.unit, seen.trials * seen.value) / trials),
-            **resolution(seen, correct, given.bins * given.n_levels),
+            **resolution(seen, correct, bins_of(given) * given.n_levels),
             **self.type_1(data.pooled(group)),
         )
 
     def participant_measures(self, table: Table, data: Dataset) -> dict[str, np.ndarray]:
-        measures = {str(name): own.to_numpy() for name, own in self._measures(data, ()).select_dtypes("number").items()}
+        measures = {
+            str(name): column.to_numpy() for name, column in self._measures(data, ()).select_dtypes("number").items()
+        }
         return measures | use_of_scale(table, data, self.confidence)
 
     def rocs(self, columns: np.ndarray) -> list[Roc]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.errors import InputError
 from bayesmeta.families.parameters import IDENTITY, LOG, PROBIT, Parameter, criteria
 from bayesmeta.families.strength_classes import LEFT, StrengthClasses
@@ -113,8 +114,8 @@ class SignalDetection(StrengthClasses):
         return (
             *(Parameter(f"d_{end}", IDENTITY, f"mean evidence for {name} items", (1.0, 1.0)) for end, name in classes),
             *(
-                Parameter(own, LOG, f"SD of evidence for {name} items", (0.0, 0.5))
-                for own, name in sigmas[self.variances]
+                Parameter(members, LOG, f"SD of evidence for {name} items", (0.0, 0.5))
+                for members, name in sigmas[self.variances]
             ),
             *(
                 Parameter(f"r_{end}", PROBIT, f"recollection of {name} items")
@@ -141,7 +142,6 @@ class SignalDetection(StrengthClasses):
             ]
         return np.array([LOGISTIC if self.target and kind == GUMBEL else kind, self.n_levels, *rows], float)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, data: Dataset) -> list[str]:
         process = ", with recollection" if self.dual_process else ""
-        return (*super().notes, f"Evidence is {self.distribution}, of {self.variances} variance{process}.")
+        return [*super().notes(data), f"Evidence is {self.distribution}, of {self.variances} variance{process}."]

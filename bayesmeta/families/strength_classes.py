@@ -70,10 +70,9 @@ class StrengthClasses(RecognitionRatings):
     def unmodelled(self) -> tuple[str, ...]:
         return ("other items",)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, data: Dataset) -> list[str]:
         task = "two-alternative, from sure left to sure right" if self.target else "old-new, from sure new to sure old"
-        return (f"Ratings are discrete: {self.n_levels} levels, {task}. Studied items: {listed(self.studied)}.",)
+        return [f"Ratings are discrete: {self.n_levels} levels, {task}. Studied items: {listed(self.studied)}."]
 
     def bind(self, table: Table, study: str | None) -> Self:
         self.level(table, self.declared)

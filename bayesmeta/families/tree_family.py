@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.table import Table
 from bayesmeta.families.base import Family
 from bayesmeta.families.parameters import PROBIT, Parameter
@@ -49,10 +50,9 @@ class TreeFamily(Family):
     def constants(self) -> np.ndarray:
         return program(self.tree.branches, len(self.tree.categories))
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, data: Dataset) -> list[str]:
         restrictions = [f"Restrictions: {', '.join(self.restrict)}."] if self.restrict else []
-        return (*super().notes, *restrictions, *self.tree.notes)
+        return [*super().notes(data), *restrictions, *self.tree.notes]
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return self.tree.derived(np.stack([values[name] for name in self.tree.parameters], axis=-1))

@@ -53,10 +53,9 @@ class TwoChoice(Rated):
         bound = super().bind(table, study)
         return replace(bound, correct="correct") if is_scored and not (self.correct or self.bipolar) else bound
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, data: Dataset) -> list[str]:
         scored = f"Responses follow from the stimulus and the column {self.correct!r}."
-        return (*super().notes, scored) if self.correct else super().notes
+        return [*super().notes(data), scored] if self.correct else super().notes(data)
 
     @property
     def points(self) -> int:

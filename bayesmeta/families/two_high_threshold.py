@@ -9,6 +9,7 @@ the next among those left, and so on. The middle of an odd scale is reached by g
 from dataclasses import dataclass
 from functools import cached_property
 
+from bayesmeta.data.dataset import Dataset
 from bayesmeta.families.strength_classes import NEW, OLD, StrengthClasses
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.trees import Tree, build_tree
@@ -60,10 +61,9 @@ class TwoThresholds(TreeFamily, StrengthClasses):
             lines += [f"t{index} r{rating} {branch}" for rating, branch in sorted(branches)]
         return build_tree("\n".join(lines) + "\n", [*self.restrict, *self._tied])
 
-    @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self, data: Dataset) -> list[str]:
         tied = (f"One class of studied items cannot identify two thresholds, so {tie}." for tie in self._tied)
-        return (*super().notes, *tied)
+        return [*super().notes(data), *tied]
 
     def meaning(self, name: str) -> str:
         state, _, step = name.rpartition("_")

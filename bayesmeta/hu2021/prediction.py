@@ -75,12 +75,12 @@ def predict_ratings(model: Model, beliefs: Any, *, match_mean: bool = True) -> F
         rating. False uses none of that condition's ratings: it keeps the other's p_exp, and changes only the belief.
     """
     frame, family, t = _trials(model, beliefs), bim_family(model), best_values(model)
-    seen, own = model.data.observations, model.data.row_observation
-    frame, own = frame[own >= 0], own[own >= 0]
-    p_exp, t_conf = ndtr(t[seen.unit[own], 0]), t[seen.unit[own], 1]
+    seen, observation = model.data.observations, model.data.row_observation
+    frame, observation = frame[observation >= 0], observation[observation >= 0]
+    p_exp, t_conf = ndtr(t[seen.unit[observation], 0]), t[seen.unit[observation], 1]
     posterior = posterior_by_row(model, t[None])
     frame = frame.assign(
-        rating=family.unit_confidence(seen.category, seen.value)[own],
+        rating=family.unit_confidence(seen.category, seen.value)[observation],
         x=posterior["mode"],
         p_exp=p_exp,
         mu_e=(t_conf * np.sqrt(1 - p_exp * (1 - p_exp)) - (1 - p_exp) * frame["mu_b"]) / p_exp,

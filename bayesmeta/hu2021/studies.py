@@ -88,7 +88,7 @@ def _recognition(path: Path) -> pd.DataFrame:
     frame = pd.DataFrame(labels, columns=["participant", "group", "phase", "material"])
     frame[["stimulus", "response", "confidence"]] = np.vstack(list(cells.values())).astype(int)
     levels = {"group": _GROUPS.values(), "phase": _PHASES.values(), "material": _MATERIALS.values()}
-    return frame.astype({name: pd.CategoricalDtype(list(own)) for name, own in levels.items()})
+    return frame.astype({name: pd.CategoricalDtype(list(names)) for name, names in levels.items()})
 
 
 def load(

@@ -99,12 +99,12 @@ def posterior_by_row(model: Target, t: np.ndarray) -> pd.DataFrame:
     family, data, seen = bim_family(model), model.data, model.data.observations
     outcome, level = np.divmod(seen.category, family.n_levels)
     rating, found = seen.value if family.is_continuous else level, np.empty((len(level), 5))
-    for (unit, own_outcome), own in pd.Series(rating).groupby([seen.unit, outcome]):
-        found[own.index] = _summaries(family, t[:, unit], own_outcome, own.to_numpy())
+    for (unit, of_outcome), ratings in pd.Series(rating).groupby([seen.unit, outcome]):
+        found[ratings.index] = _summaries(family, t[:, unit], of_outcome, ratings.to_numpy())
     rows = np.flatnonzero(data.row_observation >= 0)
-    own = data.row_observation[rows]
-    table = data.labelled(seen.unit[own])
-    table[["mean", "sd", "lower", "upper", "mode"]] = found[own]
+    ratings = data.row_observation[rows]
+    table = data.labelled(seen.unit[ratings])
+    table[["mean", "sd", "lower", "upper", "mode"]] = found[ratings]
     return table.set_axis(model.table.position[rows])
 
 

@@ -21,7 +21,11 @@ _MOVES = np.array([1.2, 4, 12, 36])
 
 
 def _tolerances(family: Family) -> dict[str, float]:
-    return {name: _SAME_IF_BOUNDED if own.bounds else _SAME for own in family.parameters for name in own.elements}
+    return {
+        name: _SAME_IF_BOUNDED if parameter.bounds else _SAME
+        for parameter in family.parameters
+        for name in parameter.elements
+    }
 
 
 def _targets(search: Search) -> np.ndarray:
@@ -32,9 +36,9 @@ def _targets(search: Search) -> np.ndarray:
         for k, name in enumerate(parameter.elements):
             natural = parameter.link.natural(np.where(np.arange(span.stop - span.start) == k, grid[:, None], 0))
             distance = np.append(0, np.abs(np.diff(natural, axis=0)).max(axis=1).cumsum())
-            own = search.element == span.start + k
-            here, move = np.interp(search.x[:, own], grid, distance), _MOVES[:, None, None] * tolerances[name]
-            targets[..., own] = np.interp([here - move, here + move], distance, grid, np.nan, np.nan)
+            of_element = search.element == span.start + k
+            here, move = np.interp(search.x[:, of_element], grid, distance), _MOVES[:, None, None] * tolerances[name]
+            targets[..., of_element] = np.interp([here - move, here + move], distance, grid, np.nan, np.nan)
     return targets
 
 

@@ -104,8 +104,8 @@ def maximum_likelihood_table(design: Design, data: Dataset, starts: int | None =
     fixed = {element for rule in design.rules if rule.fixed is not None for element in rule.parameter.elements}
     undefined = {name: mask for name, mask in family.undefined(data.observations).items() if name not in fixed}
     values = {
-        name: np.where(found.undetermined[name] | found.infinite[name] | undefined.get(name, False), np.nan, own)
-        for name, own in family.natural(found.t).items()
+        name: np.where(found.undetermined[name] | found.infinite[name] | undefined.get(name, False), np.nan, estimate)
+        for name, estimate in family.natural(found.t).items()
     }
     flagged = {
         name: found.at_bound[:, p] & (found.infinite[name] | ~np.isnan(values[name]))
@@ -133,8 +133,8 @@ def summarise_maxima(table: pd.DataFrame, family: Family | None = None) -> pd.Da
     """
     values = table.drop(columns="log_likelihood").select_dtypes("number")
     by_cell = {
-        name: own.groupby(table["cell"], sort=False).agg(["mean", "std", "count", "size"])
-        for name, own in values.items()
+        name: estimates.groupby(table["cell"], sort=False).agg(["mean", "std", "count", "size"])
+        for name, estimates in values.items()
     }
     found = pd.concat(by_cell, names=["parameter"]).rename(columns={"std": "sd"}).reset_index()
     n, size = found.pop("count"), found.pop("size")

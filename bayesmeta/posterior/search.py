@@ -81,16 +81,16 @@ class Search:
         data, loss = self.problems.data.take(units), np.zeros(self.searched.shape)
         reached = unit_totals(self.family, data, self.t[units])
 
-        def costless(own: np.ndarray, to: np.ndarray) -> np.ndarray:
-            t = self.t_at(np.where(own, to, self.x))
+        def costless(slots: np.ndarray, to: np.ndarray) -> np.ndarray:
+            t = self.t_at(np.where(slots, to, self.x))
             loss[units] = (reached - unit_totals(self.family, data, t[units]))[:, None]
-            return chosen[:, None] & own & (self.by_slot(loss) < _TIE)
+            return chosen[:, None] & slots & (self.by_slot(loss) < _TIE)
 
         for element in np.unique(self.element):
-            own = self.element == element
-            down, up = costless(own, self.low), costless(own, self.high)
+            slots = self.element == element
+            down, up = costless(slots, self.low), costless(slots, self.high)
             if (down & up).any():
-                self.flat |= down & up & costless(own, self.centre)
+                self.flat |= down & up & costless(slots, self.centre)
             if (moved := (down != up) & ~self.at_bound).any():
                 self.x = np.where(moved, np.where(down, self.low, self.high), self.x)
                 reached = unit_totals(self.family, data, self.t[units])

@@ -17,7 +17,7 @@ from bayesmeta.design.roles import assign_roles
 from bayesmeta.design.spec import Spec
 from bayesmeta.design.units import build_dataset
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family
+from bayesmeta.families.base import Family, trial_table
 from bayesmeta.families.gradients import check_gradient
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.numerics.rounding import rating_of
@@ -143,7 +143,7 @@ class Target:
             "trials": seen.trials,
         }
         if self.family.is_continuous:
-            columns |= {"rating": rating_of(seen.value), "step": self.family.steps(seen.value)}
+            columns |= {"rating": rating_of(seen.value), "step": self.family.recording.steps(seen.value)}
         return pd.DataFrame(columns)
 
     @cached_property
@@ -183,8 +183,10 @@ class Target:
         """
         t, data, seen = self._row_values(values), self.data, self.data.observations
         rows = np.flatnonzero(data.row_observation >= 0)
-        own = data.row_observation[rows]
-        singles = Observations(np.arange(len(rows) + 1), seen.category[own], seen.value[own], data.row_trials[rows])
+        observation = data.row_observation[rows]
+        singles = Observations(
+            np.arange(len(rows) + 1), seen.category[observation], seen.value[observation], data.row_trials[rows]
+        )
         by_row = np.where(data.row_observation == -2, np.nan, 0)
         by_row[rows] = self.family.evaluate(singles, t[rows])[0] * singles.trials
         selected = np.bincount(self.table.position, minlength=self.table.n_read) > 0
@@ -199,7 +201,7 @@ class Target:
 
     def replicate(self, t: np.ndarray, rng: np.random.Generator) -> Observations:
         """New observations at t[unit, element], with as many trials as the data have."""
-        return self.family.recorded(self.family.simulate(t, self._trials, rng), self.data.observations, rng)
+        return self.family.recording.recorded(self.family.simulate(t, self._trials, rng), self.data.observations, rng)
 
     @cached_property
     def _trials(self) -> np.ndarray:
@@ -212,7 +214,7 @@ class Target:
             units.insert(
                 0, self.data.roles.participant, self.data.participants["participant"].to_numpy()[self.data.person]
             )
-        return self.family.trial_table(units, self.replicate(t, rng), rng)
+        return trial_table(self.family, units, self.replicate(t, rng), rng)
 
     def fit_ml(self, starts: int | None = None) -> pd.DataFrame:
         """Maximum likelihood: a row per participant and cell, empty where the data cannot determine a value.

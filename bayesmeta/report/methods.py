@@ -38,7 +38,9 @@ def _priors(model: "Target") -> str:
 
 def _model(model: "Target", cite: Cite) -> str:
     family, data, table = model.family, model.data, parameter_table(model)
-    links = "; ".join(f"{link} for {listed(own, 30)}" for link, own in table.groupby("link", sort=False)["parameter"])
+    links = "; ".join(
+        f"{link} for {listed(names, 30)}" for link, names in table.groupby("link", sort=False)["parameter"]
+    )
     fixed = [f"{name} was fixed at {value}." for name, value in model.spec.fixed.items()]
     formulas = [f"The formula for {name} was {formula}." for name, formula in model.spec.formulas.items()]
     people = counted(data.n_participants, "participant")
@@ -88,7 +90,7 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
     if analysis.evidence and isinstance(test := fit.model.family, TheoryTest):
         sentences.append(test.method)
     if analysis.hypotheses:
-        means = listed(f"{own.expected_difference:.2g} for {own.hypothesis}" for own in analysis.hypotheses)
+        means = listed(f"{finding.expected_difference:.2g} for {finding.hypothesis}" for finding in analysis.hypotheses)
         sentences.append(
             "We tested each inequality against no difference, and equalities against a difference, and required a "
             f"Bayes factor of 3. The size of a difference had a gamma prior of shape {SHAPE}, with a mean on the link "

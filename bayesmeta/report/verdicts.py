@@ -34,9 +34,9 @@ class Trust(NamedTuple):
 
 
 def _named(fit: "Sampled", name: str) -> str:
-    for own in fit.model.family.parameters:
-        if name in own.elements:
-            return f"{name} ({own.meaning}{'; see the note below' * bool(own.caveat)})"
+    for parameter in fit.model.family.parameters:
+        if name in parameter.elements:
+            return f"{name} ({parameter.meaning}{'; see the note below' * bool(parameter.caveat)})"
     return name
 
 
@@ -60,7 +60,7 @@ def _difference(fit: "Sampled", row: Any) -> str:
 def _differences(analysis: "Analysis") -> Answer:
     """What stands out among all the comparisons, apart from those of parameters that are not to be interpreted."""
     fit = analysis.fit
-    doubtful = [name for own in fit.model.family.parameters if own.caveat for name in own.elements]
+    doubtful = [name for parameter in fit.model.family.parameters if parameter.caveat for name in parameter.elements]
     table = analysis.contrasts[~analysis.contrasts["parameter"].isin(doubtful)]
     alone, main = (table["lower"] > 0) | (table["upper"] < 0), main_parameters(fit, table)
     clear = table[alone & (table["mean"].abs() > table["sd"] * ndtri(1 - _LEVEL / 2 / max(len(table), 1)))]

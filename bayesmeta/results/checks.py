@@ -35,7 +35,7 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
         # A bin has no closed form, so every draw is compared with the mean over draws.
         totals = np.maximum(tables.total(tables.trials), 1)
         fixed = tables.moments((replicates.mean(axis=0) / totals).reshape(-1, len(tables.tree))[tables.row])
-    statistics, own = np.empty((len(draws), 2, 2)), np.empty((len(draws), 2, people))
+    statistics, misfit = np.empty((len(draws), 2, 2)), np.empty((len(draws), 2, people))
     for i, again in enumerate(replicates):
         if model.family.is_continuous:
             expected, noise = fixed
@@ -44,7 +44,7 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
             expected, noise = tables.moments(model.family.probabilities(t))
         for side, counts in enumerate((again.reshape(people, -1).astype(float), seen)):
             statistics[i, side] = t1(counts, expected), t2(counts, expected, noise)
-            own[i, side] = person_misfit(counts, expected)
+            misfit[i, side] = person_misfit(counts, expected)
 
     p_values, shares = _exceeds(statistics[:, 0], statistics[:, 1]), tables.shares(replicates)
     kept = 2 if people > 1 else 1
@@ -57,7 +57,7 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
         }
     )[:kept]
     by_person = model.data.participants.assign(
-        observed=own[:, 1].mean(0), replicated=own[:, 0].mean(0), p=_exceeds(own[:, 0], own[:, 1])
+        observed=misfit[:, 1].mean(0), replicated=misfit[:, 0].mean(0), p=_exceeds(misfit[:, 0], misfit[:, 1])
     )
     fits = bool((overall["p"] >= _LEVEL).all())
     covariances = (

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError
+from bayesmeta.families.base import measure_of
 from bayesmeta.results.loo import NEGLIGIBLE, leave_one_out, total_and_error
 
 if TYPE_CHECKING:
@@ -19,10 +20,10 @@ def _cases(model: "Target", by_row: bool) -> tuple[pd.DataFrame, np.ndarray]:
     observed, rows = model.observed(), np.flatnonzero(model.data.row_observation >= 0)
     if not by_row:
         return observed, np.arange(len(observed))
-    own = model.data.row_observation[rows]
-    return observed.drop(columns="cell").iloc[own].assign(trials=model.data.row_trials[rows]).reset_index(
+    observation = model.data.row_observation[rows]
+    return observed.drop(columns="cell").iloc[observation].assign(trials=model.data.row_trials[rows]).reset_index(
         drop=True
-    ), own
+    ), observation
 
 
 def _rounding(model: "Target") -> pd.Series:
@@ -34,10 +35,10 @@ def _align(fits: Mapping[str, "Sampled"]) -> tuple[dict[str, np.ndarray], np.nda
     """Each fit's observation for each common case, and the cases' numbers of trials."""
     (first, reference), *others = ((name, fit.model) for name, fit in fits.items())
     for name, model in others:
-        if model.family.measure != reference.family.measure:
+        if measure_of(model.family) != measure_of(reference.family):
             raise InputError(
-                f"{first} predicts {reference.family.measure} and {name} predicts {model.family.measure}, so their "
-                "scores are on different scales. Fit both to the ratings in one form, with the same levels."
+                f"{first} predicts {measure_of(reference.family)} and {name} predicts {measure_of(model.family)}, "
+                "so their scores are on different scales. Fit both to the ratings in one form, with the same levels."
             )
         if model.family.is_continuous and not _rounding(model).equals(_rounding(reference)):
             raise InputError(
@@ -73,15 +74,15 @@ def compare(
         raise InputError("Give two or more fits by name, as in compare({'full': fit, 'simple': other}).")
     index, weights = _align(fits)
     found = {name: leave_one_out(fit, leave_out, refit) for name, fit in fits.items()}
-    pointwise = {name: own.pointwise["elpd"].to_numpy() for name, own in found.items()}
+    pointwise = {name: finding.pointwise["elpd"].to_numpy() for name, finding in found.items()}
     if leave_out == "trial":
-        pointwise = {name: own[index[name]] for name, own in pointwise.items()}
+        pointwise = {name: values[index[name]] for name, values in pointwise.items()}
     else:
         weights = np.ones(len(next(iter(pointwise.values()))))
     names, rows = sorted(fits, key=lambda name: -found[name].elpd), []
     for name in names:
-        own, difference = found[name], total_and_error(pointwise[name] - pointwise[names[0]], weights)
-        rows.append((name, own.elpd, own.se, *difference, own.p_loo, own.mcse, own.high_k, own.doubt))
+        score, difference = found[name], total_and_error(pointwise[name] - pointwise[names[0]], weights)
+        rows.append((name, score.elpd, score.se, *difference, score.p_loo, score.mcse, score.high_k, score.doubt))
     columns = ["model", "elpd", "se", "elpd_diff", "se_diff", "p_loo", "mcse", "high_k", "doubt"]
     table = pd.DataFrame(rows, columns=columns)
     table["reliable"] = _withstands_doubt(table) & np.array([fits[name].converged for name in names])

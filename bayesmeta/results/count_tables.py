@@ -7,8 +7,9 @@ import pandas as pd
 
 from bayesmeta.data.dataset import cell_labels, group_rows
 from bayesmeta.design.draws import Draws
-from bayesmeta.families.base import to_counts
+from bayesmeta.families.base import bins_of, to_counts
 from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.rounding import rating_of
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.target import Target
@@ -19,7 +20,7 @@ class CountTables:
 
     def __init__(self, model: "Target") -> None:
         self.model, data, family = model, model.data, model.family
-        self.bins = family.bins
+        self.bins = bins_of(family)
         self.tree = np.repeat(family.tree_of, self.bins)
         self.within = model.design.coding.index(data.units, data.roles.within)
         self.shape = (data.n_participants, self.within.max() + 1, len(self.tree))
@@ -34,7 +35,8 @@ class CountTables:
         return total.reshape(*self.shape[:2], *by_unit.shape[1:])
 
     def count(self, data: Observations) -> np.ndarray:
-        category = self.model.family.binned(data)
+        within = (rating_of(data.value) * self.bins + 1e-9).astype(int)
+        category = data.category * self.bins + np.minimum(within, self.bins - 1)
         return self.total(to_counts(data._replace(category=category), len(self.tree)))
 
     def replicates(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
@@ -47,8 +49,8 @@ class CountTables:
         expected, (people, cells, width) = p * self.trials, self.shape
         noise = np.zeros((cells, width, cells, width))
         for cell in range(cells):
-            own = self.within == cell
-            noise[cell, :, cell] = np.diag(expected[own].sum(0)) - expected[own].T @ p[own] * (
+            in_cell = self.within == cell
+            noise[cell, :, cell] = np.diag(expected[in_cell].sum(0)) - expected[in_cell].T @ p[in_cell] * (
                 self.tree[:, None] == self.tree
             )
         return self.total(expected).reshape(people, -1), noise.reshape(cells * width, -1) / people

@@ -78,8 +78,8 @@ def densities(fit: "Sampled") -> pd.DataFrame:
     design, groups, kept = fit.model.design, fit.model.groups, fit.model.groups.over_studies
     prior = np.random.default_rng(0).normal(design.prior_mean, design.prior_sd, (_PRIOR_DRAWS, len(design.prior_sd)))
     return groups.rows.loc[kept, ["parameter", "cell"]].assign(
-        prior=[_histogram(own) for own in groups.values(prior).T[kept]],
-        posterior=[_histogram(own) for own in groups.values(fit.draws.flat().coefficient).T[kept]],
+        prior=[_histogram(values) for values in groups.values(prior).T[kept]],
+        posterior=[_histogram(values) for values in groups.values(fit.draws.flat().coefficient).T[kept]],
     )
 
 

@@ -47,7 +47,7 @@ def heading(model: "Target") -> str:
 
 def data_notes(model: "Target") -> list[str]:
     """How the data were read, and what was left out."""
-    data, notes = model.data, [*model.reading_notes, *model.family.notes, *model.family.notes_on(model.data)]
+    data, notes = model.data, [*model.reading_notes, *model.family.notes(model.data)]
     roles = {"Within": data.roles.within, "Between": data.roles.between, "Studies": filter(None, [data.roles.study])}
     for role, names in roles.items():
         notes += [f"{role}: {name} ({listed(data.units[name].cat.categories)})." for name in names]
@@ -122,11 +122,11 @@ def parameter_table(model: "Target") -> pd.DataFrame:
             key: ", ".join(
                 dict.fromkeys(
                     t.prior.of_size if key in ("spread", "items") else str(t.prior)
-                    for t in own
+                    for t in chosen
                     if t.element in elements
                 )
             )
-            for key, own in terms.items()
+            for key, chosen in terms.items()
         }
         rows.append({"parameter": parameter.name, "link": parameter.link.name, "depends on": structure} | priors)
     return pd.DataFrame(rows)
@@ -202,10 +202,12 @@ def describe_coding(model: "Target") -> Display:
     """The first rows with what each became, and the trials in each category."""
     data, labels = model.data, [category.label for category in model.family.categories]
     first = np.arange(min(len(model.table), 8))
-    own = data.row_observation[first]
-    coded = np.where(own >= 0, np.array(labels)[data.observations.category[np.maximum(own, 0)]], "not fitted")
+    observation = data.row_observation[first]
+    coded = np.where(
+        observation >= 0, np.array(labels)[data.observations.category[np.maximum(observation, 0)]], "not fitted"
+    )
     rows = model.table.take(first).to_frame(model.columns).astype(object)
-    rows["coded as"] = np.where(own == -2, "missing", coded)
+    rows["coded as"] = np.where(observation == -2, "missing", coded)
     totals = model.observed().groupby(["cell", "category"], sort=False)["trials"].sum().unstack("cell", fill_value=0)
     totals = totals.reindex(labels, fill_value=0).astype(int).rename(columns={"": "trials"})
     counts = totals.rename_axis(index=None, columns=None).reset_index(names="response", allow_duplicates=True)

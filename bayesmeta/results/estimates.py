@@ -100,10 +100,12 @@ def participants(fit: "Sampled", intervals: bool = False) -> pd.DataFrame:
             values |= {f"{trait.element}[{trait.meaning}]": traits[..., k] * trait.unit for k, trait in slopes.items()}
         labels = data.labelled(units)
         if intervals:
-            parts = [summarise(labels.assign(parameter=name), own) for name, own in values.items()]
+            parts = [summarise(labels.assign(parameter=name), drawn) for name, drawn in values.items()]
             tables.append(pd.concat(parts).sort_index(kind="stable"))
         else:
-            tables.append(pd.concat([labels, pd.DataFrame({k: own.mean(axis=0) for k, own in values.items()})], axis=1))
+            tables.append(
+                pd.concat([labels, pd.DataFrame({k: drawn.mean(axis=0) for k, drawn in values.items()})], axis=1)
+            )
     return fit.flagged(pd.concat(tables, ignore_index=True))
 
 

@@ -61,12 +61,12 @@ def _by_trial(fit: "Sampled") -> tuple[np.ndarray, np.ndarray, int, int]:
         marginal = Marginal(model, draws, fit.seed)
 
         def repair(person: int) -> None:
-            own = np.flatnonzero(owner == person)
+            observed = np.flatnonzero(owner == person)
             for each in _POINTS:
-                if len(chosen := np.flatnonzero(found[own, 1] > limit)):
+                if len(chosen := np.flatnonzero(found[observed, 1] > limit)):
                     weight, logp = marginal.points(person, each, chosen)
                     ratio = logsumexp(weight[..., None] - logp, axis=1) - logsumexp(weight, axis=1)[:, None]
-                    found[own[chosen]] = _estimates(ratio.T)
+                    found[observed[chosen]] = _estimates(ratio.T)
 
         in_threads(repair, np.unique(owner[high]))
     return found, results[:, 0], len(draws), int(data.observations.trials[high & (found[:, 1] <= limit)].sum())

@@ -17,7 +17,7 @@ def _fit_pareto(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     points = 30 + int(np.sqrt(size))
     spread = (1 - np.sqrt(points / (np.arange(points) + 0.5))) / 3
     theta = 1 / excess[:, -1:] + spread / excess[:, [int(size / 4 + 0.5) - 1]]
-    shape = np.stack([np.log1p(-own[:, None] * excess).mean(axis=1) for own in theta.T], axis=1)
+    shape = np.stack([np.log1p(-candidate[:, None] * excess).mean(axis=1) for candidate in theta.T], axis=1)
     profile = size * (np.log(-theta / shape) - shape - 1)
     best = (theta * np.exp(profile - logsumexp(profile, axis=1, keepdims=True))).sum(axis=1)
     k = np.log1p(-best[:, None] * excess).mean(axis=1)

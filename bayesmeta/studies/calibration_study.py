@@ -57,7 +57,7 @@ class _Ranks(Task):
         t = design.unit_values(truth.effects, truth.deviation)[0]
         model = template.with_observations(template.replicate(t, rng))
         true, drawn = _quantities(model, truth), _quantities(model, replicate.fit(model).draws.flat(_THINNED))
-        rank = [uniform_rank(true[name][0], own, rng) for name, own in drawn.items()]
+        rank = [uniform_rank(true[name][0], values, rng) for name, values in drawn.items()]
         return {"ranks": pd.DataFrame({"quantity": list(drawn), "rank": rank})}
 
 
@@ -78,11 +78,11 @@ def uniformity(ranks: pd.DataFrame) -> pd.DataFrame:
     rows = [
         (
             name,
-            own.mean(),
-            own.between(0.05, 0.95).mean(),
-            *(kstest(x, "uniform").pvalue for x in (own, abs(2 * own - 1))),
+            values.mean(),
+            values.between(0.05, 0.95).mean(),
+            *(kstest(x, "uniform").pvalue for x in (values, abs(2 * values - 1))),
         )
-        for name, own in ranks.groupby("quantity", sort=False)["rank"]
+        for name, values in ranks.groupby("quantity", sort=False)["rank"]
     ]
     table = pd.DataFrame(rows, columns=["quantity", "mean_rank", "coverage_90", "p_shift", "p_spread"])
     return table.assign(p_adjusted=(2 * len(table) * table[["p_shift", "p_spread"]].min(axis=1)).clip(upper=1))

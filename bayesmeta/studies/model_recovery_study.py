@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError, listed
+from bayesmeta.families.base import measure_of
 from bayesmeta.fit import Fit
 from bayesmeta.model import Model
 from bayesmeta.options import check_names
@@ -51,9 +52,11 @@ class _Choice(Task):
 
     def rehearse(self, rng: np.random.Generator) -> list[Model]:
         models = self._models(rng)
-        seen = {name: f"{own.data.n_trials} trials in {own.family.measure}" for name, own in models.items()}
+        seen = {
+            name: f"{fitted.data.n_trials} trials in {measure_of(fitted.family)}" for name, fitted in models.items()
+        }
         if len(set(seen.values())) > 1:
-            found = listed(f"{name}: {own}" for name, own in seen.items())
+            found = listed(f"{name}: {description}" for name, description in seen.items())
             raise InputError(f"These models predict different things ({found}). Give them the same scale and levels.")
         for model in () if self.samples else models.values():
             check_separable(model.design, model.data)
@@ -78,11 +81,11 @@ def _plans(models: Mapping[str, Any], common: Mapping[str, Any]) -> dict[str, Pl
         )
     plans, known = {}, dict(TRUTH)
     for name, entry in models.items():
-        own = {"model": entry} if isinstance(entry, Fit) else entry
-        if not isinstance(own, Mapping) or "model" not in own:
+        settings = {"model": entry} if isinstance(entry, Fit) else entry
+        if not isinstance(settings, Mapping) or "model" not in settings:
             raise InputError(f"{name} must be a pilot fit, or a mapping with its model, values and options.")
-        known |= (takes := model_options(generating_type(own["model"])))
-        given = {key: value for key, value in common.items() if key in takes or key in TRUTH} | dict(own)
+        known |= (takes := model_options(generating_type(settings["model"])))
+        given = {key: value for key, value in common.items() if key in takes or key in TRUTH} | dict(settings)
         plans[str(name)] = make_plan(given.pop("model"), given)
     check_names(common, known, "option", "model_recovery")
     return plans

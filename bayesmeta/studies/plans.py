@@ -39,7 +39,7 @@ def sizes(participants: int | Iterable[int], trials: Trials | Iterable[Trials]) 
 
     def several(name: str, given: Any) -> list[Any]:
         found = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping | str) else [given]
-        totals = [check_count(name, total_trials(own) if name == "trials" else own) for own in found]
+        totals = [check_count(name, total_trials(size) if name == "trials" else size) for size in found]
         if not found or len(set(totals)) < len(totals):
             raise InputError(f"{name} needs one number, or several different ones; not {given!r}.")
         return [frozen(found[totals.index(total)]) for total in sorted(totals)]
@@ -85,11 +85,13 @@ def model_options(*kinds: type[Family]) -> dict[str, Any]:
 
 def _stated(family: Family, spec: Spec, truth: Mapping[str, Any], is_analysed: bool) -> Stated:
     """What the analysed model fixes, shares or holds common is so in its own data too."""
-    values, ranges, sd, stability, within, between = (frozen(truth.get(name, own)) for name, own in TRUTH.items())
+    values, ranges, sd, stability, within, between = (
+        frozen(truth.get(name, default)) for name, default in TRUTH.items()
+    )
     shared, common = [], []
     if is_analysed and isinstance(values, Mapping):
         names = [parameter.name for parameter in family.parameters]
-        fixed = {name: own for name, own in spec.fixed.items() if name not in values and name not in ranges}
+        fixed = {name: value for name, value in spec.fixed.items() if name not in values and name not in ranges}
         values, common = {**values, **fixed}, [*spec.common, *fixed]
         shared = [name for name in names if name not in spec.affects] if spec.affects else list(spec.shared)
     return Stated(Population(family, values, ranges, sd, stability, shared, common), within, between)
@@ -101,14 +103,14 @@ def make_plan(model: Any, options: Mapping[str, Any], analysis: Any = None) -> P
     analysing = analysing_type(generating, analysis)
     truth = {name: value for name, value in options.items() if name in TRUTH and value is not None}
     options = {name: value for name, value in options.items() if name not in TRUTH}
-    only = {name: own for name, own in analysis.items() if name != "model"} if isinstance(analysis, Mapping) else {}
+    only = {name: value for name, value in analysis.items() if name != "model"} if isinstance(analysis, Mapping) else {}
     check_names(options, [*model_options(generating, analysing), *TRUTH], "option", "study")
     check_names(only, model_options(analysing), "option", "analysis")
 
     def spec_for(family: Family, inherited: Mapping[str, Any]) -> Spec:
         needed = dict(family.own_data_options) if isinstance(family, TheoryTest) else {}
-        own = {name: getattr(family, name) for name in options_of(family)}
-        given = own | dict(inherited) | options | only | needed | _AS_SIMULATED
+        of_family = {name: getattr(family, name) for name in options_of(family)}
+        given = of_family | dict(inherited) | options | only | needed | _AS_SIMULATED
         known = options_of(analysing) | options_of(Spec)
         return Spec.from_options(analysing, {name: value for name, value in given.items() if name in known})
 

@@ -20,7 +20,7 @@ from bayesmeta.studies.runner import Replicate, Running, Tables, Task, run
 from bayesmeta.studies.sources import Stated
 
 METHODS = ("ml", "hierarchical")
-# Hu et al. (2021) call recovery good above the first correlation, and excellent above the second.
+# Recovery counts as good above the first correlation, and excellent above the second.
 _GOOD, _EXCELLENT = 0.75, 0.9
 _SIZE, _CASE = ["participants", "trials"], ["participant", "cell", "parameter"]
 
@@ -89,7 +89,7 @@ def _accuracy(rows: pd.DataFrame) -> dict[str, Any]:
 
 def _summarised(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     groups = table.groupby(by, sort=False)
-    return pd.DataFrame([dict(zip(by, key, strict=True)) | _accuracy(own) | {"n": len(own)} for key, own in groups])
+    return pd.DataFrame([dict(zip(by, key, strict=True)) | _accuracy(rows) | {"n": len(rows)} for key, rows in groups])
 
 
 def _gain(estimates: pd.DataFrame) -> pd.DataFrame:
@@ -152,7 +152,7 @@ def recovery(
         methods = METHODS[1:] if is_tied else METHODS
     methods = [methods] if isinstance(methods, str) else list(methods)
     check_names(methods or [""], METHODS, "method", "recovery")
-    chosen = tuple(own for own in METHODS if own in methods)
+    chosen = tuple(method for method in METHODS if method in methods)
     if type(plan.source.family) is not type(plan.spec.family):
         raise InputError(f"The {plan.source.family.title} only generates data, so there is nothing to recover.")
     results = run([_Recovery(plan, size, chosen) for size in sizes(participants, trials)], running)

@@ -56,8 +56,8 @@ class Running:
     @classmethod
     def split(cls, options: Mapping[str, Any]) -> tuple["Running", dict[str, Any]]:
         """The options that belong here, and the rest."""
-        own = {name: options[name] for name in (*options_of(cls), "client") if name in options}
-        return cls(**own), {name: value for name, value in options.items() if name not in own}
+        running = {name: options[name] for name in (*options_of(cls), "client") if name in options}
+        return cls(**running), {name: value for name, value in options.items() if name not in running}
 
 
 class Replicate:
@@ -142,7 +142,7 @@ class Results:
         else:
             sentence += f" None of the {total} replicates failed or was unconverged."
         values |= {"replicates": total, **counts, "resumed": self.resumed, "seed": self.seed}
-        return Finding(title, verdict, sentence, values, {name: own for name, own in tables.items() if len(own)})
+        return Finding(title, verdict, sentence, values, {name: table for name, table in tables.items() if len(table)})
 
     def all_failed(self, title: str) -> Finding:
         return self.finding(title, FAILED, "There is no result.", {}, "")
@@ -170,7 +170,7 @@ def _gathered(jobs: Sequence[Job], records: Sequence[Mapping[str, Any]]) -> tupl
         rows.append(labels | {"problem": record["problem"]})
         for name, columns in record["tables"].items():
             parts[name].append(pd.DataFrame(columns | labels))
-    return pd.DataFrame(rows), {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
+    return pd.DataFrame(rows), {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
 
 
 def run(tasks: Sequence[Task], running: Running) -> Results:

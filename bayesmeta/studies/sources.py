@@ -10,7 +10,7 @@ import pandas as pd
 from bayesmeta.data.dataset import group_rows
 from bayesmeta.design.draws import Draws
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import Family, from_counts, to_counts
+from bayesmeta.families.base import Family, from_counts, to_counts, trial_table
 from bayesmeta.fit import Fit
 from bayesmeta.posterior.target import Target
 from bayesmeta.simulation import Levels, Population, Trials, layout, respond
@@ -85,7 +85,9 @@ class Pilot:
         people = data.units.iloc[data.first_unit[:-1]]
         group = group_rows([people[name] for name in data.roles.between], len(people))[0]
         members = [rng.permutation(np.flatnonzero(group == g)) for g in range(group.max() + 1)]
-        return np.stack([np.resize(own, participants) for own in members], axis=1).ravel()[:participants]
+        return np.stack([np.resize(group_members, participants) for group_members in members], axis=1).ravel()[
+            :participants
+        ]
 
     def _shares(self) -> np.ndarray:
         """Trials[unit, kind] for each trial, of any kind, that its participant has per within cell.
@@ -135,10 +137,10 @@ class Pilot:
             np.split(whole.reshape(expected.shape), [len(self.family.trees)], axis=1),
         )
         like = self.model.data.observations.take(units.index.to_numpy())
-        drawn = family.recorded(family.simulate(t, by_tree, rng), like, rng)
+        drawn = family.recording.recorded(family.simulate(t, by_tree, rng), like, rng)
         if others.size:
             drawn = from_counts(np.hstack([to_counts(drawn, len(family.categories)), others]))
-        return family.trial_table(units, drawn, rng)
+        return trial_table(family, units, drawn, rng)
 
 
 Source = Stated | Pilot

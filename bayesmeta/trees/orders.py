@@ -13,7 +13,7 @@ from itertools import pairwise
 from bayesmeta.errors import InputError, listed
 from bayesmeta.trees.limits import MAX_ORDERED, require
 from bayesmeta.trees.polynomials import Algebra, Polynomial, constant, factor, negative
-from bayesmeta.trees.restrictions import Node, Restrictions, natural_key, shown
+from bayesmeta.trees.restrictions import Node, Restrictions, name_order, shown
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
 
@@ -48,7 +48,7 @@ def place_ordered(restrictions: Restrictions, algebra: Algebra) -> list[Placemen
     nodes = {node for edge in restrictions.below for node in edge}
     require(len(nodes), MAX_ORDERED, "parameters and constants in order constraints")
     numbers = sorted({node for node in nodes if isinstance(node, Fraction)} | {_ZERO, _ONE})
-    names = sorted((node for node in nodes if isinstance(node, str)), key=natural_key)
+    names = sorted((node for node in nodes if isinstance(node, str)), key=name_order)
     edges: _Edges = {*restrictions.below, *pairwise(numbers)}
     edges |= {(_ZERO, name) for name in names} | {(name, _ONE) for name in names}
 

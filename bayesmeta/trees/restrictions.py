@@ -35,7 +35,7 @@ def split_restrictions(text: str) -> list[str]:
     return [item.strip() for line in lines for item in re.split("[,;]", line) if item.strip()]
 
 
-def natural_key(name: str) -> tuple[list[str | tuple[int, str]], str]:
+def name_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     """Sort d2 before d10, and by case only to break a tie."""
     pieces = re.split("([0-9]+)", name.lower())
     return [(len(piece), piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
@@ -109,4 +109,4 @@ def _tie(ties: dict[Node, set[Node]], left: Node, right: Node, where: str) -> No
 
 def _representative(group: set[Node]) -> Node:
     values = [node for node in group if isinstance(node, Fraction)]
-    return values[0] if values else min(map(str, group), key=natural_key)
+    return values[0] if values else min(map(str, group), key=name_order)

@@ -9,6 +9,7 @@ import pymc as pm
 import pytest
 
 import bayesmeta as bm
+from bayesmeta.families.base import trial_table
 
 
 def small_model():
@@ -20,8 +21,8 @@ def joint():
     """An exam score rises by 8 points with a unit of detection on the probit scale. Few trials measure that."""
     family, rng = bm.MPT.family_type(**examples.TWO_HT), np.random.default_rng(1)
     t = rng.normal(0, [0.6, 0.3], (60, 2))
-    trials = family.trial_table(
-        pd.DataFrame({"participant": range(60)}), family.simulate(t, np.full((60, 2), 30), rng), rng
+    trials = trial_table(
+        family, pd.DataFrame({"participant": range(60)}), family.simulate(t, np.full((60, 2), 30), rng), rng
     )
     model = bm.MPT(trials, **examples.TWO_HT)
     plain, scores = model.fit(1), rng.normal(70 + 8 * t[:, 0], 2)

@@ -141,9 +141,9 @@ def test_an_interrupt_stops_sampling_and_harms_no_earlier_result(trials, tmp_pat
     assert run(*flags) == 0
     before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
     program = (
-        "import signal, sys; from bayesmeta import cli; from bayesmeta.posterior.nuts import Chains\n"
-        "signal.signal(signal.SIGINT, signal.default_int_handler); wait = Chains.wait\n"
-        "Chains.wait = lambda self: (print(flush=True), wait(self))[1]; sys.exit(cli.main(sys.argv[1:]))"
+        "import signal, sys; from bayesmeta import cli; from bayesmeta.posterior.chains import Chains\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); advance = Chains.advance\n"
+        "Chains.advance = lambda *given: (print(flush=True), advance(*given)); sys.exit(cli.main(sys.argv[1:]))"
     )
     endless = ["--force", "--draws", "300000", "--max-draws", "300000"]
     with subprocess.Popen([sys.executable, "-c", program, *flags, *endless], stdout=subprocess.PIPE) as process:
@@ -151,7 +151,26 @@ def test_an_interrupt_stops_sampling_and_harms_no_earlier_result(trials, tmp_pat
         time.sleep(0.2)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=20) == 130
-    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir() if path.is_file()} == before
+    (kept,) = (tmp_path / "out").glob("results-*/fit.nc")
+    assert "interrupted" in str(bm.load(kept).convergence)
+
+
+def test_a_time_limit_writes_what_was_drawn(trials, tmp_path):
+    endless = ["--draws", 300_000, "--max-draws", 300_000, "--time-limit", 2]
+    assert run("fit", "mpt", trials, *TWO_HT, "--max-draws", 10, "--posterior-only") == 3
+    assert run("fit", "mpt", trials, *TWO_HT, *endless, "--out", tmp_path / "out") == 3
+    record = json.loads((tmp_path / "out" / "result.json").read_text())
+    assert not record["converged"] and "time limit" in record["stopped"] and record["draws_per_chain"] > 100
+
+
+def test_check_estimates_the_cost_and_names_what_would_cut_it(trials, tmp_path, capsys):
+    assert run("check", "mpt", trials, *TWO_HT) == 0
+    assert "a few seconds" in (shown := capsys.readouterr().out) and "--shared" not in shown
+    large = examples.trials("bim", 200, 20, within={"c": list(map(str, range(32)))})
+    large.to_csv(tmp_path / "large.csv", index=False)
+    assert run("check", "bim", tmp_path / "large.csv", "--scale", 1, 4, "--within", "c") == 0
+    assert " min" in (shown := capsys.readouterr().out) and "--shared" in shown and "--levels" not in shown
 
 
 def test_the_demo_reaches_the_true_conclusions(capsys):

@@ -12,6 +12,7 @@ from scipy.special import ndtr, ndtri
 
 import bayesmeta as bm
 from bayesmeta.design.formula import Varying, parse_formula
+from bayesmeta.families.base import trial_table
 
 
 def crossed(case, parameter, people, items, repeats=1):
@@ -26,7 +27,7 @@ def crossed(case, parameter, people, items, repeats=1):
     units = pd.DataFrame(
         {"participant": person, "item": item, "condition": np.array(["a", "b"])[condition], "age": age[person]}
     )
-    return family.trial_table(units, family.simulate(t, trials, rng), rng), effect
+    return trial_table(family, units, family.simulate(t, trials, rng), rng), effect
 
 
 @pytest.mark.parametrize(

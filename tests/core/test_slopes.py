@@ -9,6 +9,7 @@ from scipy import stats
 
 import bayesmeta as bm
 from bayesmeta.design.draws import Draws
+from bayesmeta.families.base import trial_table
 from bayesmeta.studies.sources import Pilot
 
 FORMULA = "condition + lag + (lag | participant) + (1 + condition | item)"
@@ -38,7 +39,7 @@ def experiment(case, people, items, repeats, seed, lag_effect=0.0, condition_eff
         {"participant": person, "item": item, "condition": np.array(["a", "b"])[condition], "lag": lag}
     )
     trials = np.full((len(t), len(family.trees)), repeats)
-    return family.trial_table(units, family.simulate(t, trials, rng), rng), slope + lag_effect, difference
+    return trial_table(family, units, family.simulate(t, trials, rng), rng), slope + lag_effect, difference
 
 
 def model_of(case, frame, formula=FORMULA, **options):

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
 
 import bayesmeta as bm
+from bayesmeta.families.base import trial_table
 
 USUAL = [52, 32, 35, 37, 26, 12, 4, 2], [2, 5, 15, 22, 33, 38, 40, 45]
 BIASED = [70, 41, 30, 22, 14, 9, 3, 3], [14, 19, 25, 30, 21, 26, 22, 39]
@@ -107,7 +108,7 @@ def test_counts_to_trials_and_back_lose_nothing(counts):
     counts[1, :, 0] += 1
     model = bm.MetaD.from_counts(*counts)
     people = model.data.participants
-    trials = model.family.trial_table(people, model.data.observations, np.random.default_rng(1))
+    trials = trial_table(model.family, people, model.data.observations, np.random.default_rng(1))
     first, second, labels = bm.MetaD(trials, scale=model.family.scale).to_counts()
     assert np.array_equal([first, second], counts) and list(labels["participant"]) == ["1", "2", "3"]
 

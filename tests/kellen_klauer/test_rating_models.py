@@ -129,7 +129,7 @@ def test_yes_no_thresholds_with_two_classes_need_a_restriction():
 
 def test_one_class_says_that_its_thresholds_are_tied():
     model = bm.TwoHighThreshold(flat(6, ["old"]), scale=(1, 6))
-    assert any("detect_new=detect_old" in note for note in model.family.notes)
+    assert any("detect_new=detect_old" in note for note in model.family.notes(model.data))
 
 
 @pytest.mark.parametrize("kind", [bm.SDT, bm.TwoHighThreshold])

@@ -106,7 +106,7 @@ def observe(family: Family, data: Dataset, t: Any) -> None:
     def random(t: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
         t = np.broadcast_to(t, (*(t.shape[:-2] if size is None else size), *t.shape[-2:]))
         exact = (family.simulate(draw, trials, rng) for draw in t.reshape(-1, *t.shape[-2:]))
-        drawn = np.array([as_array(family.recorded(seen, data.observations, rng)) for seen in exact])
+        drawn = np.array([as_array(family.recording.recorded(seen, data.observations, rng)) for seen in exact])
         return drawn.reshape(*t.shape[:-2], *drawn.shape[1:])
 
     observed, model = as_array(data.observations), pm.modelcontext(None)
