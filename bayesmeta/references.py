@@ -9,8 +9,8 @@ NUTS = (
     "Monte Carlo. Journal of Machine Learning Research, 15, 1593-1623."
 )
 WALNUTS = (
-    "Bou-Rabee, N., Carpenter, B., Kleppe, T. S., & Liu, S. (2025). The within-orbit adaptive leapfrog no-U-turn "
-    "sampler. arXiv:2506.18746."
+    "Bou-Rabee, N., Carpenter, B., Kleppe, T. S., & Liu, S. (2026). The within-orbit adaptive leapfrog no-U-turn "
+    "sampler. Journal of Machine Learning Research, 27(113), 1-64."
 )
 NUTPIE = (
     "Seyboldt, A., Carlson, E. L., & Carpenter, B. (2026). Preconditioning Hamiltonian Monte Carlo by minimizing "

@@ -2,9 +2,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import families, features, rivals, scaling
+from benchmarks import families, features, rivals, scaling, stan
 
-SECTIONS = rivals.SECTIONS | families.SECTIONS | features.SECTIONS | scaling.SECTIONS
+SECTIONS = stan.SECTIONS | rivals.SECTIONS | families.SECTIONS | features.SECTIONS | scaling.SECTIONS
 
 
 def main() -> None:

@@ -141,7 +141,7 @@ class Ladder:
         )
         self.trouble |= not run.convergence.worst_r_hat < 1.1 or run.statistics["diverging"].mean() > 0.01
         self._priors.append(prior)
-        self._runs.append(Draws.from_vectors(run.vectors[..., added:], design))
+        self._runs.append(Draws.from_vectors(run.vectors[..., added:], design).without_people())
         self._pool()
 
     def widen(self, sd: np.ndarray) -> None:

@@ -113,8 +113,12 @@ def _small_report(
 
 
 @inline
-def _noise(low: float, high: float, predicted: Lanes) -> tuple[Lanes, Lanes]:
-    """K itself, which is far quicker than its log, and its derivative by predicted confidence."""
+def _noise(low: float, high: float, rows: np.ndarray, j: int, is_known: bool) -> tuple[Lanes, Lanes]:
+    """K itself, which is far quicker than its log, and its derivative by predicted confidence, at the nodes rows[:, j].
+
+    The last two rows keep Φ and φ at the upper end. If `is_known`, that of the last interval is this one's lower end.
+    """
+    predicted = rows[1, j]
     if low == high:
         error = (low - predicted) * (1 / NOISE)
         density = fast_exp(_LOG_HEIGHT - 0.5 * error * error)
@@ -122,11 +126,13 @@ def _noise(low: float, high: float, predicted: Lanes) -> tuple[Lanes, Lanes]:
     if high == np.inf:
         mass, density = cdf_pdf((predicted - low) * (1 / NOISE))
         return mass, density * (1 / NOISE)
-    mass, density = cdf_pdf((high - predicted) * (1 / NOISE))
-    if low > -np.inf:
+    below, at_low = repeat(0.0), repeat(0.0)
+    if is_known:
+        below, at_low = rows[5, j], rows[6, j]
+    elif low > -np.inf:
         below, at_low = cdf_pdf((low - predicted) * (1 / NOISE))
-        mass, density = mass - below, density - at_low
-    return mass, density * (-1 / NOISE)
+    rows[5, j], rows[6, j] = cdf_pdf((high - predicted) * (1 / NOISE))
+    return rows[5, j] - below, (at_low - rows[6, j]) * (1 / NOISE)
 
 
 @lean
@@ -168,22 +174,24 @@ def log_reports(
     turn = min(max(-mean / rho, -6.0), 6.0) if rho != 0 else 0.0
     focus = abs(b + a * turn) + 4 * a * s
     start, step, nodes = _grid(a, b, s, 8.0, focus, 0.95, lowest - 8 * NOISE, highest + 8 * NOISE)
-    work = np.empty((5, nodes))
+    work = np.empty((7, nodes))
     rows = as_lanes(work)
     _fill_nodes(a, b, mean, rho, start, step, rows)
-    first, last, apart = 0, 0, scratch(1, 4)[0]
+    first, last, kept_end, apart = 0, 0, np.nan, scratch(1, 4)[0]
     by_a = by_b = by_mean = by_tilt = repeat(0.0)
     for i in range(len(value)):
         low, high = interval_of(value[i], rounding)
         if i and int(value[i] / 2) != int(value[i - 1] / 2):
             first, last = 0, 0
+        known = last if abs(low - kept_end) < 1e-12 and low < high else 0
+        kept_end = high if low < high else np.nan
         while first < rows.shape[1] and work[1, first * LANES + LANES - 1] < low - 8 * NOISE:
             first += 1
         while last < rows.shape[1] and work[1, last * LANES] < high + 8 * NOISE:
             last += 1
         mass = at_a = at_b = at_mean = at_tilt = repeat(0.0)
         for j in range(first, last):
-            kernel, pull = _noise(low, high, rows[1, j])
+            kernel, pull = _noise(low, high, rows, j, j < known)
             moved, turned = pull * rows[3, j], kernel * rows[4, j]
             mass, at_b, at_mean = mass + kernel * rows[2, j], at_b + moved, at_mean + turned
             at_a, at_tilt = at_a + moved * rows[0, j], at_tilt + turned * rows[0, j]

@@ -14,11 +14,15 @@ from bayesmeta.posterior.metric import Metric
 from bayesmeta.posterior.orbit import GRADIENT, MOMENTUM, POINT, STATISTICS
 
 CHAINS = 4
-_LOGP, _ACCEPTANCE, _DIVERGING = map(STATISTICS.index, ("logp", "acceptance_rate", "diverging"))
+_LOGP, _ACCEPTANCE, _SHORTENED, _DIVERGING = map(
+    STATISTICS.index, ("logp", "acceptance_rate", "shortened", "diverging")
+)
+# A step that is cut often ends its orbit, so a steep region is explored well only if few are.
+_CUT_COSTS = 4
 _KINDS = {"n_steps": np.int64, "depth": np.int64, "diverging": bool}
 # Steps vary by this share from draw to draw, so that no orbit's length keeps matching a period.
 _JITTER = 0.15
-_FIRST_STEP, _STARTS = 0.15, 20
+_FIRST_STEP, _STARTS, _OFTEN_CUT = 0.15, 20, 0.02
 # The shares of the tuning after which the chains pool what they have seen. The last stretch tunes the step alone.
 _WINDOWS = np.array([0.06, 0.16, 0.36, 0.8, 1.0])
 _STUCK = (
@@ -28,12 +32,15 @@ _STUCK = (
 
 
 class Care(NamedTuple):
-    """Tuning draws; the acceptance rate aimed at; and a step's tolerance in energy, and its most halvings."""
+    """Tuning draws; the acceptance rate aimed at; and the most times that a step is halved.
+
+    No orbit ends at a U-turn before it has doubled `least_depth` times.
+    """
 
     tune: int
     acceptance: float
-    tolerance: float
     halvings: int
+    least_depth: int = 0
 
 
 class _Chain:
@@ -52,18 +59,16 @@ class _Chain:
         raise InputError(_STUCK.format("start"))
 
     def draw(self, metric: Metric, step: float, care: Care) -> float:
-        """Make a transition, and keep its draw. Returns its acceptance rate."""
+        """Make a transition, and keep its draw. Returns its acceptance rate, less a penalty for steps that were cut."""
         density, uniform = self._density, self._rng.random(orbit.UNIFORMS + 1)
         self._rng.standard_normal(out=self.state[MOMENTUM])
         step *= 1 + _JITTER * (2 * uniform[-1] - 1)
         room = self._states, self._marks, self._stop, self._report
-        self._transition(
-            density.address, density.context, tuple(metric), step, care.tolerance, care.halvings, uniform, *room
-        )
+        self._transition(density.address, density.context, tuple(metric), step, *care[2:], uniform, *room)
         if not self._stop[0]:
             self.draws.append(density.natural(self.state[POINT])[: self._width].copy())
             self.statistics.append([*self._report.tolist(), step])
-        return float(self._report[_ACCEPTANCE])
+        return float(max(self._report[_ACCEPTANCE] - _CUT_COSTS * self._report[_SHORTENED], -0.5))
 
 
 class Chains:
@@ -131,6 +136,13 @@ class Chains:
                 chain.draw(self._metric, self._step, care)
 
         self._each(work)
+
+    def lengthened(self, care: Care) -> Care:
+        """For a slow direction, whose orbits the quick ones end too soon: twice the steps, halved if many were cut."""
+        statistics = self.taken(0)[1]
+        if statistics["shortened"][:, len(self) // 2 :].mean() > _OFTEN_CUT:
+            self._step /= 2
+        return care._replace(least_depth=max(round(statistics["depth"].mean()), care.least_depth) + 1)
 
     @property
     def diverged(self) -> bool:

@@ -27,7 +27,8 @@ _LOGP, _ENERGY, _STEPS, _DEPTH, _DIVERGING, _ACCEPTANCE, _SHORTENED = range(len(
 POINT, GRADIENT, _TRAVEL, MOMENTUM, _FORCE, ROWS = range(6)
 #: The states that a transition needs room for: the chain's own, two to work in, and three for the orbit's ends.
 CURRENT, _CANDIDATE, _SPARE, _ENDS, STATES = 0, 1, 2, 3, 6
-_WILD = 1000.0
+# How far the energy may stray within a step, and within an orbit. With more, chains stick in curved ridges.
+_TOLERANCE, _WILD = 1.0, 1000.0
 
 
 @lean
@@ -60,7 +61,7 @@ def _integrate(
     fixed: Any, start: np.ndarray, energy: float, step: float, pieces: int, end: np.ndarray
 ) -> tuple[float, float]:
     """Take a step in so many pieces. Returns the log density, and the energy or NaN if that strayed too far."""
-    address, context, metric, origin, tolerance, stop, report = fixed
+    address, context, metric, origin, stop, report = fixed
     (scale, axes, stretch), low, high, logp, step = metric, energy, energy, 0.0, step / pieces
     point, travel, momentum, force = end[POINT], end[_TRAVEL], end[MOMENTUM], end[_FORCE]
     _copy(start, end[_TRAVEL:], _TRAVEL, 3)
@@ -79,7 +80,7 @@ def _integrate(
             kinetic += 0.5 * momentum[i] * momentum[i]
         energy, report[_STEPS] = kinetic - logp, report[_STEPS] + 1
         low, high = min(low, energy), max(high, energy)
-        if stop[0] or not (math.isfinite(energy) and high - low <= tolerance):
+        if stop[0] or not (math.isfinite(energy) and high - low <= _TOLERANCE):
             return logp, np.nan
     return logp, energy
 
@@ -100,8 +101,8 @@ def transition(
     context: int,
     metric: tuple[np.ndarray, np.ndarray, np.ndarray],
     step: float,
-    tolerance: float,
     halvings: int,
+    least_depth: int,
     uniform: np.ndarray,
     states: np.ndarray,
     marks: np.ndarray,
@@ -110,11 +111,12 @@ def transition(
 ) -> None:
     """Move states[CURRENT], which holds a point, its gradient and a new momentum. The report has its log density.
 
+    A tree of less than `least_depth` is not asked whether it has turned.
     `marks` is room for the travel and momentum at the start of each open subtree. Setting stop[0] cuts the work short.
     """
     current, first = states[CURRENT], -report[_LOGP]
     origin = states[_CANDIDATE, _FORCE]
-    fixed = address, context, metric, origin, tolerance, stop, report
+    fixed = address, context, metric, origin, stop, report
     _fill_force(metric, current)
     for i in range(len(origin)):
         origin[i], current[_TRAVEL, i], first = current[POINT, i], 0.0, first + 0.5 * current[MOMENTUM, i] ** 2
@@ -152,10 +154,10 @@ def transition(
             if leaf % 2 == 0:
                 _copy(end, marks[open_marks], _TRAVEL, 2)
                 open_marks += 1
-            closing = leaf
+            closing, level = leaf, 1
             while closing % 2:
-                ended |= _has_turned(marks[open_marks - 1], end[_TRAVEL:], signed)
-                closing //= 2
+                ended |= level >= least_depth and _has_turned(marks[open_marks - 1], end[_TRAVEL:], signed)
+                closing, level = closing // 2, level + 1
                 open_marks -= closing % 2
             if ended:
                 break
@@ -166,7 +168,7 @@ def transition(
             _copy(states[_CANDIDATE], current, POINT, 2)
             report[_LOGP], report[_ENERGY] = kept
         total += weight
-        if _has_turned(states[far, _TRAVEL:], states[near, _TRAVEL:], signed):
+        if depth + 1 >= least_depth and _has_turned(states[far, _TRAVEL:], states[near, _TRAVEL:], signed):
             break
     report[_ACCEPTANCE] /= leaves
     report[_SHORTENED] /= leaves
@@ -178,4 +180,4 @@ def compiled() -> Any:
     floats, number, whole = types.float64[::1], types.float64, types.int64
     metric, room = types.Tuple([floats, number[:, ::1], floats]), (number[:, :, ::1],) * 2
     with announced():
-        return transition.compile((whole, whole, metric, number, number, whole, floats, *room, whole[::1], floats))
+        return transition.compile((whole, whole, metric, number, whole, whole, floats, *room, whole[::1], floats))

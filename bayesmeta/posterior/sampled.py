@@ -12,7 +12,7 @@ from bayesmeta.design.draws import Draws
 from bayesmeta.posterior.additions import Additions
 from bayesmeta.posterior.convergence import NOT_CONVERGED, Convergence, warning_of
 from bayesmeta.posterior.progress import progress_bar
-from bayesmeta.posterior.sampling import ATTEMPTS, Budget, checked_seed, sample
+from bayesmeta.posterior.sampling import Budget, checked_seed, sample
 from bayesmeta.posterior.target import Target
 from bayesmeta.provenance import installed_versions
 
@@ -71,9 +71,9 @@ class Sampled:
 
             head = added + sum(sizes.values()) - sizes["deviation"]
             found = sample(space, monitor, np.random.SeedSequence(seed), budget, report, head=head)
-        care, draws = ATTEMPTS[found.attempt], Draws.from_vectors(found.vectors[..., added:], design)
+        care, draws = found.care, Draws.from_vectors(found.vectors[..., added:], design)
         sampler, additions = (
-            Sampler("walnuts", care.tune * space.patience, care.acceptance),
+            Sampler("walnuts", care.tune, care.acceptance),
             additions.with_values(found.vectors[..., :added]),
         )
         return cls(

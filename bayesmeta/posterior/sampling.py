@@ -12,21 +12,22 @@ from bayesmeta.errors import InputError
 from bayesmeta.posterior.chains import CHAINS, Care, Chains
 from bayesmeta.posterior.convergence import INTERRUPTED, TIME_LIMIT, Convergence, shortfall
 from bayesmeta.posterior.density import Space
+from bayesmeta.posterior.diagnostics import ess_and_r_hat
 from bayesmeta.posterior.progress import Report
 
-ATTEMPTS = (
-    Care(150, 0.78, 4.0, 10),
-    Care(150, 0.88, 3.0, 13),
-    Care(200, 0.95, 2.0, 15),
-    Care(300, 0.98, 2.0, 16),
-    Care(400, 0.995, 2.0, 17),
-)
+ATTEMPTS = (Care(150, 0.78, 10), Care(150, 0.88, 13), Care(200, 0.95, 15), Care(300, 0.98, 16), Care(400, 0.995, 17))
 # The most numbers that the chains may store, which holds a fit to about 3 GB.
 _MOST_VALUES = 170_000_000
 # A last attempt that has diverged cannot converge. It draws on, for steadier estimates, up to this many steps a chain.
 _STEPS_IN_VAIN = 100_000
 # The fewest draws per chain that have diagnostics; and how many of the worst quantities are looked at before the rest.
 _FEWEST, _LAGGARDS = 10, 12
+# Chains that would need more draws than this get longer orbits, each time that they have doubled, up to this depth.
+_SLOW, _DEEPEST = 3000, 7
+# An R-hat in tuning above this shows as much beforehand.
+_APART = 1.15
+# With so few unknowns the usual acceptance rate allows steps that are too long for the tails, and short ones are cheap.
+_FEW_UNKNOWNS, _CAREFUL = 60, 0.93
 
 #: From vectors[chain, draw, value]: the names of what must converge, and their values[chain, draw, quantity].
 type Monitor = Callable[[np.ndarray], tuple[list[str], np.ndarray]]
@@ -60,6 +61,7 @@ class Sample(NamedTuple):
     statistics: dict[str, np.ndarray]
     convergence: Convergence
     attempt: int
+    care: Care
 
 
 def checked_seed(seed: int | None) -> int:
@@ -87,6 +89,7 @@ class _Run:
         self._monitor, self._head, self._budget, self._report = monitor, head, budget, report
         self._deadline, self._patience = time.monotonic() + (budget.time_limit or math.inf), space.patience
         self._most = budget.most_draws(width or len(space.centre))
+        self._least_acceptance, self._care = _CAREFUL * (len(space.centre) <= _FEW_UNKNOWNS), ATTEMPTS[0]
         self._chains = Chains(space, seed, width, self._watch)
         # What is being done, the draws of this attempt that have been dropped, and those expected in all.
         self._doing, self._dropped, self._expected = "", 0, 0
@@ -103,15 +106,22 @@ class _Run:
             self._fallback = self._chains.taken()
         self._chains.forget()
 
+    def _tune(self, care: Care) -> Care:
+        """Returns the care to draw with, which has longer orbits if the chains are still far apart."""
+        self._chains.tune(care)
+        values = self._monitor(self._chains.taken(self._head)[0][:, care.tune // 3 :])[1]
+        care = self._chains.lengthened(care) if (ess_and_r_hat(values)[1] > _APART).any() else care
+        self._drop()
+        self._dropped = care.tune
+        return care
+
     def attempt(self, number: int, is_last: bool) -> Convergence | None:
         """Nothing, if it diverged and another may follow."""
-        care, chains = ATTEMPTS[number], self._chains
-        care, draws = care._replace(tune=care.tune * self._patience), min(self._budget.draws, self._most)
-        self._doing, self._dropped = f"Sampling, attempt {number + 1}", 0
+        care, chains, draws = ATTEMPTS[number], self._chains, min(self._budget.draws, self._most)
+        care = care._replace(tune=care.tune * self._patience, acceptance=max(care.acceptance, self._least_acceptance))
+        self._doing, self._dropped, self._care = f"Sampling, attempt {number + 1}", 0, care
         self._expected = care.tune + min(2 * draws, self._most)
-        chains.tune(care)
-        self._drop()
-        self._dropped, laggards = care.tune, None
+        care, laggards, due = self._tune(care), None, Budget.draws
         while True:
             chains.advance(draws, care)
             if chains.diverged and not is_last:
@@ -128,12 +138,14 @@ class _Run:
                 if found.mixed or is_spent:
                     return found
                 behind, laggards = by_quantity.max(), np.argsort(-by_quantity)[:_LAGGARDS]
+            if draws * behind > _SLOW and draws >= due and care.least_depth < _DEEPEST:
+                care, due = chains.lengthened(care), 2 * draws
             self._expected = care.tune + int(np.fmin(draws * max(behind, 1.2), self._most))
             draws = min(draws + max(draws // 8, int(draws * np.fmin(behind / 3 - 1, 0.5))), self._most)
 
     def result(self, found: Convergence, attempt: int) -> Sample:
         self._fallback = None
-        return Sample(*self._chains.taken(), found, attempt)
+        return Sample(*self._chains.taken(), found, attempt, self._care)
 
     def stopped(self, reason: str, attempt: int) -> Sample | None:
         """With the draws since tuning. If those are few, with the most that any stretch had, tuning included."""
@@ -144,7 +156,7 @@ class _Run:
             return None
         vectors, statistics = self._fallback
         found = Convergence.assessed(*self._monitor(vectors[..., : self._head]), statistics)[0]
-        return Sample(vectors, statistics, replace(found, stopped=reason), attempt)
+        return Sample(vectors, statistics, replace(found, stopped=reason), attempt, self._care)
 
 
 def sample(

@@ -29,7 +29,7 @@ def _described(value: Any) -> Any:
     """What identifies a value that JSON cannot hold."""
     if isinstance(value, type):
         kernel = getattr(value, "kernel", None)
-        return [value.__qualname__, kernel and linecache.getlines(kernel.function.__code__.co_filename)]
+        return [value.__qualname__, kernel and linecache.getlines(kernel.written.__code__.co_filename)]
     if isinstance(value, Model):
         data = value.data
         return [value.spec, data.units, data.person, data.observations, data.tally]

@@ -169,7 +169,7 @@ def test_real_descriptives_ignore_bins_and_need_both_outcomes(shared):
 def judged(draws, **statistics):
     rng, shape = np.random.default_rng(0), draws.shape[:2]
     usual = {"diverging": np.zeros(shape), "depth": np.full(shape, 3), "energy": rng.normal(size=shape)}
-    return Convergence.of(["sound", "sticky"], draws, usual | statistics)
+    return Convergence.assessed(["sound", "sticky"], draws, usual | statistics)[0]
 
 
 def test_a_sticky_tail_is_not_converged_and_is_named():
@@ -205,7 +205,7 @@ def test_correlations_are_monitored_and_the_worst_quantity_is_on_everything():
     fit = model.fit(seed=1)
     assert fit.converged and fit.convergence.least_bfmi > 0.3
     stuck = replace(fit.draws, correlation=fit.draws.correlation + np.arange(4)[:, None, None] / 10)
-    fit = replace(fit, convergence=Convergence.of(*model.groups.monitored(stuck), fit.statistics))
+    fit = replace(fit, convergence=Convergence.assessed(*model.groups.monitored(stuck), fit.statistics)[0])
     name = "the correlation Dn ~ g"
     assert set(fit.summary()["worst_quantity"]) == {name} and name in fit.hypothesis("g > .5", runs=0).sentence
     assert name in " ".join(" ".join(text.get_text() for text in bm.plots.estimates(fit).texts).split())

@@ -43,10 +43,10 @@ def edges(t, anchor):
 
 @jit
 def solved(q, own, right):
-    c, half, out = np.empty_like(own), np.empty_like(right), np.empty_like(right)
-    whitening.factorise(q, as_lanes(own), as_lanes(c))
-    whitening.solve(as_lanes(c), as_lanes(right), as_lanes(half))
-    whitening.solve_transposed(as_lanes(c), as_lanes(half), as_lanes(out))
+    c, centre, out = np.empty_like(own), np.empty_like(right), np.empty_like(right)
+    vectors = as_lanes(right.reshape(1, -1)), as_lanes(np.zeros((1, right.size))), as_lanes(np.zeros((1, right.size)))
+    site, factor = as_lanes(own.reshape(1, len(q), -1)), as_lanes(c.reshape(1, len(q), -1))
+    whitening.whiten(LANES, q, site, *vectors, factor, as_lanes(centre.reshape(1, -1)), as_lanes(out.reshape(1, -1)))
     return out
 
 

@@ -66,8 +66,11 @@ def test_slopes_and_their_sds_are_recovered(recovered):
     assert fit.converged
     for table, truth in (effects, [0.25, 0.5]), (sds, list(SDS.values())):
         assert (np.abs(table["mean"] - truth) < 3 * table["sd"]).all() and (table["lower"] > 0).all()
-    people = fit.participants().filter(like="[lag]").iloc[::2, 0]
-    assert np.corrcoef(people, slope)[0, 1] > 0.8 and np.abs(people - slope).mean() < 0.1
+    people = fit.participants(intervals=True).query("parameter.str.endswith('[lag]') and cell == 'a'")
+    errors = (people["mean"] - slope) / people["sd"]
+    assert (
+        np.corrcoef(people["mean"], slope)[0, 1] > 0.8 and 0.001 < stats.chi2.sf(errors @ errors, len(errors)) < 0.999
+    )
     assert np.corrcoef(fit.items().query("term != 'mean'")["mean"], difference)[0, 1] > 0.85
 
 

@@ -43,7 +43,7 @@ def test_table_4(jol_set, jol_model):
 def test_what_rounding_does(jol_set, jol_model):
     model = jol_model(jol_set)
     rounded, exact = (own.fit_ml().groupby("cell")["p_exp"].mean() for own in (model, jol_model(jol_set, step=0)))
-    print(f"\n{jol_set}: {model.family.notes_on(model.data)}\n{pd.concat([exact, rounded], axis=1).round(3)}")
+    print(f"\n{jol_set}: {model.family.notes(model.data)}\n{pd.concat([exact, rounded], axis=1).round(3)}")
     assert (exact == rounded).all() if jol_set == "study1" else (exact - rounded).between(0.01, 0.06).all()
 
 

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 import bayesmeta as bm
 from bayesmeta.design.draws import Draws
+from bayesmeta.posterior.additions import Additions
 from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.studies.calibration_study import uniform_rank, uniformity
 
@@ -48,11 +49,11 @@ def test_many_unconverged_fits_leave_it_incomplete():
 
 
 def test_a_sampler_that_ignores_the_data_is_caught(monkeypatch):
-    def prior_only(self, seed, **budget):
-        draws = Draws.from_prior(self.design, 4, 99, np.random.default_rng(seed))._map(lambda values: values[None])
-        return bm.Fit(self, draws, {}, Convergence(0, 400, 1), seed, 0)
+    def prior_only(model, seed, budget, progress):
+        draws = Draws.from_prior(model.design, 99, np.random.default_rng(seed))[None]
+        return bm.Fit(model, draws, {}, Convergence(0, 400, 1), seed, 0, None, Additions())
 
-    monkeypatch.setattr(bm.Model, "fit", prior_only)
+    monkeypatch.setattr(bm.Fit, "of", prior_only)
     found = bm.studies.calibration("mpt", replicates=20, **SMALL)
     assert found.verdict == "miscalibrated"
     assert list(found.summary.query("p_adjusted < 0.05")["quantity"]) == ["log-likelihood"]
