@@ -101,20 +101,9 @@ class Covariance:
         return np.reshape(tables, (-1, TABLE_SIZE, 2))
 
     @property
-    def inflation_weights(self) -> np.ndarray:
-        """The density of the correlation matrix has a factor v^(-weight / 2) for each trait."""
-        return (self.together.sum(axis=1) + 1.0) * (self.shape is None)
-
-    @property
-    def remaining(self) -> np.ndarray:
-        """For each pair, the traits of its block from the earlier one on."""
-        return np.triu(self.together).sum(axis=1)[self.pairs[1]]
-
-    @property
     def pair_weights(self) -> np.ndarray:
-        """With tanh(y) a pair's partial correlation given the earlier traits, y has a factor cosh(y)^-weight."""
-        power = -self.inflation_weights[self.pairs[0]] if self.shape is None else self.shape - 1
-        return self.remaining + 2.0 * power
+        """With tanh(y) a pair's partial correlation in R, or under LKJ in C, y has the density cosh(y)^-weight."""
+        return np.triu(self.together).sum(axis=1)[self.pairs[1]] + 2 * ((self.shape or 1.0) - 1)
 
     def matrix(self, correlation: np.ndarray) -> np.ndarray:
         """[..., trait, trait] from correlation[..., pair]."""

@@ -24,8 +24,8 @@ _STEPS_IN_VAIN = 100_000
 _FEWEST, _LAGGARDS = 10, 12
 # Chains that would need more draws than this get longer orbits, each time that they have doubled, up to this depth.
 _SLOW, _DEEPEST = 3000, 7
-# An R-hat in tuning above this shows as much beforehand.
-_APART = 1.15
+# An R-hat in tuning shows as much beforehand. The orbits double for each of these that it exceeds.
+_APART = (1.15, 1.3)
 # With so few unknowns the usual acceptance rate allows steps that are too long for the tails, and short ones are cheap.
 _FEW_UNKNOWNS, _CAREFUL = 60, 0.93
 
@@ -110,7 +110,8 @@ class _Run:
         """Returns the care to draw with, which has longer orbits if the chains are still far apart."""
         self._chains.tune(care)
         values = self._monitor(self._chains.taken(self._head)[0][:, care.tune // 3 :])[1]
-        care = self._chains.lengthened(care) if (ess_and_r_hat(values)[1] > _APART).any() else care
+        for _ in range(int((ess_and_r_hat(values)[1][:, None] > _APART).any(axis=0).sum())):
+            care = self._chains.lengthened(care)
         self._drop()
         self._dropped = care.tune
         return care

@@ -68,6 +68,16 @@ class _Block:
     def covariance(self) -> np.ndarray:
         return self.whitening.effects.covariance[self.kinds[:, None], self.kinds]
 
+    @property
+    def inverted(self) -> bool:
+        return self.prior.shape is None
+
+    @property
+    def partials(self) -> np.ndarray:
+        return partial_coordinates(
+            np.linalg.inv(self.covariance) if self.inverted else self.covariance, self.prior.pairs
+        )
+
     def expected(self, places: np.ndarray) -> Entries:
         rows = np.arange(self.place.size).reshape(self.place.shape)[:, self.kinds].ravel()
         entries = self.whitening.expected[rows].tocoo()
@@ -126,7 +136,6 @@ def _hierarchy(blocks: list[_Block], places: np.ndarray, known: int) -> tuple[Co
     priors = CovariancePriors(
         _joined([block.prior.block for block in blocks], np.int64),
         _joined([block.prior.tables for block in blocks]).reshape(-1, TABLE_SIZE, 2),
-        _joined([block.prior.inflation_weights for block in blocks]),
         _joined([block.prior.pair_weights for block in blocks]),
     )
     lead, expected, cross = (
@@ -146,6 +155,7 @@ def _hierarchy(blocks: list[_Block], places: np.ndarray, known: int) -> tuple[Co
     padded = members + -members % LANES
     starts = Blocks(
         members,
+        np.array([block.inverted for block in blocks], np.int64),
         _starts(size),
         _starts([len(block.prior.pairs[0]) for block in blocks]),
         _starts(padded * size, len(lead)),
@@ -203,7 +213,7 @@ def compile_posterior(design: Design, data: Dataset, approximation: Approximatio
         _easing(design, data, places),
     )
     u = sd_coordinate(np.clip(np.sqrt(_joined([np.diag(block.covariance) for block in blocks])), 0.05, 5))
-    y = _joined([partial_coordinates(block.covariance, block.prior.pairs) for block in blocks])
+    y = _joined([block.partials for block in blocks])
     centre = np.concatenate([np.zeros(known), u, y, np.zeros(len(places) - known)])
     scatter = np.repeat([1, 0.4, 0.1, 0.7], [known, len(u), len(y), len(places) - known])
     return Compiled(posterior, _order(blocks, groupings, known), centre, scatter)

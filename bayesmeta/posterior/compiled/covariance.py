@@ -1,12 +1,13 @@
 """One block's covariance in the sampler's coordinates, with its prior.
 
-The coordinates are each kind's SD, s = `standard_deviation`(u), and the partial correlations tanh(y) that build the
-correlation matrix R. The precision is Q = D R⁻¹ D, with D = diag(1 / s). Both priors on offer have the log density
+The coordinates are each kind's SD, s = `standard_deviation`(u), and the partial correlations tanh(y) that build a
+correlation matrix F Fᵀ. It is the one in which the prior makes them independent: the covariance's under LKJ, and the
+precision's under the inverse Wishart, where the block is `inverted`. Let S be F Fᵀ or its inverse, so that it has the
+covariance's correlations. Then the precision is Q = D S⁻¹ D with D = sqrt(diag(S)) / s, and the log prior is
 
-    - Σ pair_weight · log cosh y  -  ½ inflation_weight · Σ log v  +  Σ f(log s - ½ log v),
+    - Σ pair_weight · log cosh y  +  Σ f(-log D),
 
-with f tabulated. Under the inverse Wishart v = diag(R⁻¹), and under LKJ v = 1 and the inflation weight is zero.
-`design.covariance_prior` derives them. Pairs run row by row below the diagonal.
+with f tabulated by `design.covariance_prior`. Pairs run row by row below the diagonal.
 
 A block's `room` is [matrix, kind, kind], with rows padded to a whole number of lanes, and starts as zeros.
 """
@@ -18,6 +19,7 @@ import numpy as np
 from bayesmeta.numerics.interpolation import tabulated
 from bayesmeta.numerics.jit import inline, lean
 from bayesmeta.numerics.links import softplus
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import fast_exp, fast_log
 from bayesmeta.numerics.simd import LANES, as_lanes, if_less, load, repeat, store
 from bayesmeta.posterior.compiled.inputs import CovariancePriors
@@ -25,8 +27,8 @@ from bayesmeta.posterior.compiled.inputs import CovariancePriors
 # Between these two an SD is sampled on a linear scale, which has no steep wall. Beyond them the scale is
 # logarithmic, for the boundary at zero and for the prior's heavy tail.
 SD_UNIT, SD_BEND = 0.25, 0.7
-#: The matrices in a room: Q, the gradient by Q, R's Cholesky factor, and two to work in.
-Q, BY_Q, FACTOR, _FIRST, _SECOND, MATRICES = range(6)
+#: The matrices in a room: Q, the gradient by Q, S, F, and two to work in.
+Q, BY_Q, SHAPE, _FACTOR, _FIRST, _SECOND, MATRICES = range(7)
 
 
 @inline
@@ -78,27 +80,36 @@ def _multiply(room: np.ndarray, left: int, right: int, out: int) -> None:
 
 
 @lean
-def fill_precision(label: np.ndarray, sd: np.ndarray, angle: np.ndarray, pair: int, room: np.ndarray) -> None:
-    """Fill in the factor and Q, from the block's labels and rows of `sd`, and its angles, which start at `pair`."""
-    rows = as_lanes(room)
+def fill_precision(
+    inverted: int, label: np.ndarray, sd: np.ndarray, angle: np.ndarray, pair: int, room: np.ndarray
+) -> None:
+    """Fill in F, S and Q, from the block's labels and rows of `sd`, and its angles, which start at `pair`."""
+    rows, scale = as_lanes(room), scratch(1, len(sd))[0]
     for j in range(len(sd)):
         rest = 1.0
         for k in range(j):
             if label[j] == label[k]:
-                room[FACTOR, j, k] = rest * angle[0, pair]
+                room[_FACTOR, j, k] = room[_FIRST, k, j] = rest * angle[0, pair]
                 rest, pair = rest * angle[1, pair], pair + 1
-        room[FACTOR, j, j], room[_FIRST, j, j] = rest, 1 / sd[j, 0]
+        room[_FACTOR, j, j], room[_FIRST, j, j], room[_SECOND, j, j] = rest, rest, 1.0
         for stretch in range(j // LANES + 1):
-            part = rows[_FIRST, j, stretch]
+            part = rows[_SECOND, j, stretch]
             for k in range(stretch * LANES, j):
-                part -= room[FACTOR, j, k] * rows[_FIRST, k, stretch]
-            rows[_FIRST, j, stretch] = part * (1 / rest)
-    _multiply(room, _FIRST, _FIRST, Q)
+                part -= room[_FACTOR, j, k] * rows[_SECOND, k, stretch]
+            rows[_SECOND, j, stretch] = part * (1 / rest)
+    _multiply(room, _SECOND, _SECOND, SHAPE if inverted else Q)
+    _multiply(room, _FIRST, _FIRST, Q if inverted else SHAPE)
+    for j in range(len(sd)):
+        scale[j] = math.sqrt(room[SHAPE, j, j]) / sd[j, 0]
+    for j in range(len(sd)):
+        for k in range(len(sd)):
+            room[Q, j, k] *= scale[j] * scale[k]
 
 
 @lean
 def log_prior(
     priors: CovariancePriors,
+    inverted: int,
     kind: int,
     pair: int,
     members: int,
@@ -112,31 +123,35 @@ def log_prior(
 
     Writes its gradient, with the symmetric one in room[BY_Q] carried back.
     """
-    size, total = room.shape[1], 0.0
+    size, total, scale = room.shape[1], 0.0, scratch(1, room.shape[1])[0]
     for j in range(size):
-        i, log_s, inflation_weight = kind + j, math.log(sd[kind + j, 0]), priors.inflation_weight[kind + j]
-        log_w = -0.5 * math.log(room[Q, j, j]) if inflation_weight else log_s
-        density, slope = tabulated(priors.table[i], log_w)
-        total += density + math.log(sd[i, 1]) - inflation_weight * (log_s - log_w) - members * log_s
-        by_log_s = slope - members
+        i = kind + j
+        scale[j] = math.sqrt(room[SHAPE, j, j]) / sd[i, 0]
+        log_scale = math.log(scale[j])
+        density, slope = tabulated(priors.table[i], -log_scale)
+        total += density + math.log(sd[i, 1]) + members * log_scale
+        by_log_scale = members - slope
         for k in range(size):
-            by_log_s -= 2 * room[BY_Q, j, k] * room[Q, j, k]
-        by_u[i] = by_log_s * sd[i, 1] + sd[i, 2]
-        if inflation_weight:
-            room[BY_Q, j, j] -= 0.5 * (slope + inflation_weight) / room[Q, j, j]
-    _multiply(room, BY_Q, Q, _FIRST)
-    _multiply(room, Q, _FIRST, _SECOND)
+            by_log_scale += 2 * room[BY_Q, j, k] * room[Q, j, k]
+        by_u[i] = sd[i, 2] - by_log_scale * sd[i, 1]
+        for k in range(size):
+            room[_FIRST, j, k] = -by_log_scale / room[SHAPE, j, j] * room[SHAPE, j, k]
+    if not inverted:
+        _multiply(room, BY_Q, Q, _FIRST)
+    _multiply(room, SHAPE if inverted else Q, _FIRST, _SECOND)
+    # That becomes twice the gradient by F Fᵀ.
     for j in range(size):
         for k in range(size):
-            room[_SECOND, j, k] *= -2 * sd[kind + j, 0] * sd[kind + k, 0]
-    _multiply(room, _SECOND, FACTOR, _FIRST)
-    factor, by_factor = room[FACTOR], room[_FIRST]
+            both, found = scale[j] * scale[k], room[_SECOND, j, k]
+            room[_SECOND, j, k] = found + 2 * room[BY_Q, j, k] * both if inverted else -2 * found / both
+    _multiply(room, _SECOND, _FACTOR, _FIRST)
+    factor, by_factor = room[_FACTOR], room[_FIRST]
     for j in range(size - 1, -1, -1):
         rest, later = factor[j, j], by_factor[j, j] * factor[j, j]
         for k in range(j - 1, -1, -1):
             if priors.label[kind + j] == priors.label[kind + k]:
                 pair -= 1
-                weight = priors.pair_weight[pair] - members
+                weight = priors.pair_weight[pair] + (members if inverted else -members)
                 total -= weight * angle[2, pair]
                 by_y[pair] = by_factor[j, k] * rest * angle[1, pair] - angle[0, pair] * (later + weight)
                 later += by_factor[j, k] * factor[j, k]

@@ -3,6 +3,8 @@
 docs/numerics.md has the changes of variables, and `inputs` the layout of the arrays.
 """
 
+import math
+
 import numpy as np
 
 from bayesmeta.numerics.jit import inline, inline_view, lean
@@ -99,15 +101,12 @@ def _write_draw(model: Posterior, effects: np.ndarray, sd: np.ndarray, rooms: np
         out[f] = effects[f]
     at = known + len(sd)
     for b in range(len(blocks.members)):
-        factor = _room(rooms, blocks, b)[covariance.FACTOR]
-        for j in range(len(factor)):
+        shape = _room(rooms, blocks, b)[covariance.SHAPE]
+        for j in range(len(shape)):
             out[known + blocks.kind[b] + j] = sd[blocks.kind[b] + j, 0]
             for k in range(j):
                 if model.priors.label[blocks.kind[b] + j] == model.priors.label[blocks.kind[b] + k]:
-                    out[at] = 0.0
-                    for i in range(k + 1):
-                        out[at] += factor[j, i] * factor[k, i]
-                    at += 1
+                    out[at], at = shape[j, k] / math.sqrt(shape[j, j] * shape[k, k]), at + 1
     for i in range(len(place)):
         out[at + i] = effects[place[i]]
 
@@ -158,7 +157,9 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, work: np.ndar
         z[sites.place[i]] += coordinates[i]
     for b in range(len(blocks.members)):
         room, first, last = _room(rooms, blocks, b), blocks.kind[b], blocks.kind[b + 1]
-        covariance.fill_precision(model.priors.label[first:last], sd[first:last], angle, blocks.pair[b], room)
+        covariance.fill_precision(
+            blocks.inverted[b], model.priors.label[first:last], sd[first:last], angle, blocks.pair[b], room
+        )
         _add_product(row, column, weight, blocks.expected[b], blocks.expected[b + 1], effects, expected)
         _add_product(
             later, earlier, as_lanes(cross), blocks.cross[b], blocks.cross[b + 1], as_lanes(expected), as_lanes(linear)
@@ -216,7 +217,7 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, work: np.ndar
         )
         by_u, by_y = out[at_u:at_y], out[at_y:at_z]
         total += covariance.log_prior(
-            model.priors, blocks.kind[b], blocks.pair[b + 1], members, sd, angle, room, by_u, by_y
+            model.priors, blocks.inverted[b], blocks.kind[b], blocks.pair[b + 1], members, sd, angle, room, by_u, by_y
         )
     by_coordinates = out[at_z:]
     for i in range(len(by_coordinates)):

@@ -51,12 +51,11 @@ class CovariancePriors(NamedTuple):
 
     label: Integers
     table: Matrices
-    inflation_weight: Floats
     pair_weight: Floats
 
 
 class Blocks(NamedTuple):
-    """Kinds of random effect that may correlate. `members` counts those who have them.
+    """Kinds of random effect that may correlate. `members` counts those who have them, and `inverted` is a flag.
 
     The other fields say where each block starts, and the last one ends, among: the kinds; the pairs; the effects;
     the numbers in `Sites.precision`; the numbers in `covariance`'s room; and the entries of `Sites.expected` and
@@ -64,6 +63,7 @@ class Blocks(NamedTuple):
     """
 
     members: Integers
+    inverted: Integers
     kind: Integers
     pair: Integers
     effect: Integers

@@ -29,8 +29,8 @@ class Whitening(NamedTuple):
     ----------
     blocks
         The kinds of each block, from the block that is measured least. The correlations of a block's first few kinds
-        depend on their own coordinates alone. The best measured therefore go first, or the data would confine the
-        coordinates to a narrow, curved ridge.
+        depend on their own coordinates alone, or under the inverse Wishart of its last few. The best measured go there,
+        or the data would confine the coordinates to a narrow, curved ridge.
     expected
         [member · kind, earlier effect], the coefficients being the first of those.
     precision, cross
@@ -79,6 +79,7 @@ def _whitening(effects: Effects, expected: sparse.csr_array, earlier: np.ndarray
     spread = np.linalg.inv(population + _TRUST * effects.precision)
     measured = effects.measured
     blocks = [kinds[np.argsort(-measured[kinds])] for kinds in _joined_blocks(effects, population, spread)]
+    blocks = [kinds[::-1] if effects.grouping.covariance.shape is None else kinds for kinds in blocks]
     blocks.sort(key=lambda kinds: measured[kinds].mean())
     order, inverse, factor = np.concatenate(blocks), np.zeros(spread.shape), np.zeros(spread.shape)
     inverse[:, order[:, None], order] = np.linalg.inv(np.linalg.cholesky(spread[:, order[:, None], order]))

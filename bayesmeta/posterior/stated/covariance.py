@@ -89,7 +89,7 @@ def _batch(given: np.ndarray, size: Any) -> tuple[int, ...]:
 
 
 def _correlation(name: str, prior: Covariance, order: np.ndarray) -> Any:
-    beta = (prior.shape or 1) - 1 + prior.remaining / 2
+    beta = prior.pair_weights / 2
     log_volume = ((2 * beta - 1) * np.log(2) + betaln(beta, beta)).sum()
 
     def logp(value: Any, centre: Any) -> Any:
@@ -97,7 +97,7 @@ def _correlation(name: str, prior: Covariance, order: np.ndarray) -> Any:
         log_pivots = -2 * pt.log(_diagonal(root))
         if prior.shape is not None:
             return (prior.shape - 1) * log_pivots.sum() - log_volume
-        return -(prior.inflation_weights * (log_pivots + pt.log(_diagonal(inverse)) / 2)).sum() - log_volume
+        return -((prior.together.sum(axis=1) + 1) * (log_pivots + pt.log(_diagonal(inverse)) / 2)).sum() - log_volume
 
     def random(centre: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
         batch = _batch(centre, size)
