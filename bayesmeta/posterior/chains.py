@@ -138,11 +138,11 @@ class Chains:
         self._each(work)
 
     def lengthened(self, care: Care) -> Care:
-        """For a slow direction, whose orbits the quick ones end too soon: twice the steps, halved if many were cut."""
-        statistics = self.taken(0)[1]
-        if statistics["shortened"][:, len(self) // 2 :].mean() > _OFTEN_CUT:
-            self._step /= 2
-        return care._replace(least_depth=max(round(statistics["depth"].mean()), care.least_depth) + 1)
+        """With twice the steps in an orbit: for a slow direction, whose orbits the quick ones end too soon."""
+        return care._replace(least_depth=max(round(self.taken(0)[1]["depth"].mean()), care.least_depth) + 1)
+
+    def halve_if_often_cut(self) -> None:
+        self._step /= 2 if self.taken(0)[1]["shortened"][:, len(self) // 2 :].mean() > _OFTEN_CUT else 1
 
     @property
     def diverged(self) -> bool:
