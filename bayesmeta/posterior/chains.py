@@ -22,7 +22,7 @@ _CUT_COSTS = 4
 _KINDS = {"n_steps": np.int64, "depth": np.int64, "diverging": bool}
 # Steps vary by this share from draw to draw, so that no orbit's length keeps matching a period.
 _JITTER = 0.15
-_FIRST_STEP, _STARTS, _OFTEN_CUT = 0.15, 20, 0.02
+_FIRST_STEP, _STARTS = 0.15, 20
 # The shares of the tuning after which the chains pool what they have seen. The last stretch tunes the step alone.
 _WINDOWS = np.array([0.06, 0.16, 0.36, 0.8, 1.0])
 _STUCK = (
@@ -34,7 +34,8 @@ _STUCK = (
 class Care(NamedTuple):
     """Tuning draws; the acceptance rate aimed at; and the most times that a step is halved.
 
-    No orbit ends at a U-turn before it has doubled `least_depth` times.
+    No orbit ends at a U-turn before it has doubled `least_depth` times. That is for slow chains, which may as well
+    be held up in a steep region, so half of their orbits then take steps a third as long.
     """
 
     tune: int
@@ -60,9 +61,9 @@ class _Chain:
 
     def draw(self, metric: Metric, step: float, care: Care) -> float:
         """Make a transition, and keep its draw. Returns its acceptance rate, less a penalty for steps that were cut."""
-        density, uniform = self._density, self._rng.random(orbit.UNIFORMS + 1)
+        density, uniform = self._density, self._rng.random(orbit.UNIFORMS + 2)
         self._rng.standard_normal(out=self.state[MOMENTUM])
-        step *= 1 + _JITTER * (2 * uniform[-1] - 1)
+        step *= (1 + _JITTER * (2 * uniform[-1] - 1)) / (3 if care.least_depth and uniform[-2] < 0.5 else 1)
         room = self._states, self._marks, self._stop, self._report
         self._transition(density.address, density.context, tuple(metric), step, *care[2:], uniform, *room)
         if not self._stop[0]:
@@ -140,9 +141,6 @@ class Chains:
     def lengthened(self, care: Care) -> Care:
         """With twice the steps in an orbit: for a slow direction, whose orbits the quick ones end too soon."""
         return care._replace(least_depth=max(round(self.taken(0)[1]["depth"].mean()), care.least_depth) + 1)
-
-    def halve_if_often_cut(self) -> None:
-        self._step /= 2 if self.taken(0)[1]["shortened"][:, len(self) // 2 :].mean() > _OFTEN_CUT else 1
 
     @property
     def diverged(self) -> bool:

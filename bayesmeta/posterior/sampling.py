@@ -140,7 +140,6 @@ class _Run:
                     return found
                 behind, laggards = by_quantity.max(), np.argsort(-by_quantity)[:_LAGGARDS]
             if draws * behind > _SLOW and draws >= due and care.least_depth < _DEEPEST:
-                chains.halve_if_often_cut()
                 care, due = chains.lengthened(care), 2 * draws
             self._expected = care.tune + int(np.fmin(draws * max(behind, 1.2), self._most))
             draws = min(draws + max(draws // 8, int(draws * np.fmin(behind / 3 - 1, 0.5))), self._most)
