@@ -87,10 +87,11 @@ class _Run:
         report: Report,
     ) -> None:
         self._monitor, self._head, self._budget, self._report = monitor, head, budget, report
-        self._deadline, self._patience = time.monotonic() + (budget.time_limit or math.inf), space.patience
+        self._patience = space.patience
         self._most = budget.most_draws(width or len(space.centre))
         self._least_acceptance, self._care = _CAREFUL * (len(space.centre) <= _FEW_UNKNOWNS), ATTEMPTS[0]
         self._chains = Chains(space, seed, width, self._watch)
+        self._deadline = time.monotonic() + (budget.time_limit or math.inf)
         # What is being done, the draws of this attempt that have been dropped, and those expected in all.
         self._doing, self._dropped, self._expected = "", 0, 0
         # The longest stretch of draws that was dropped, in case the run is stopped before it has a better one.

@@ -168,7 +168,7 @@ def correlations(fit: "Sampled", covariates: Any = None, accept: Sequence[str] =
     rng = np.random.default_rng(fit.seed)
     for name, x in _participant_covariates(fit, covariates, accept).items():
         known = ~np.isnan(x)
-        if known.sum() > 3 and np.ptp(x[known]) > 0:
+        if design.traits and known.sum() > 3 and np.ptp(x[known]) > 0:
             traits = _traits(design, draws, np.flatnonzero(known))
             traits, x = traits - traits.mean(axis=1, keepdims=True), x[known] - x[known].mean()
             r = x @ traits / np.linalg.norm(traits, axis=1) / np.linalg.norm(x)

@@ -151,3 +151,9 @@ def test_formulas_that_the_data_cannot_support(formula, message):
     frame = crossed("bim", "m_conf", 6, 4)[0].eval("years = 2 * age")
     with pytest.raises(bm.InputError, match=message):
         examples.model("bim", frame, formulas={"m_conf": formula})
+
+
+def test_where_nobody_differs_a_covariate_has_nothing_to_correlate_with():
+    frame = examples.recognition(6).eval("age = participant ** 0.5")
+    fit = bm.MPT(frame, common=["Dn", "g"], formulas={"Dn": "age"}, **examples.TWO_HT).fit(1)
+    assert fit.converged and fit.correlations().empty and "age" in set(fit.effects()["term"])

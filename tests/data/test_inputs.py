@@ -168,3 +168,11 @@ def test_an_effect_is_labelled_as_the_difference_that_it_is():
     a, b, c = fit.model.family.linear("Dn", fit.summary().query("parameter == 'Dn'")["mean"].to_numpy()).ravel()
     assert effects["condition (b - a)"] == pytest.approx(b - a, abs=0.03)
     assert effects["condition (c - mean(a; b))"] == pytest.approx(c - (a + b) / 2, abs=0.03)
+
+
+def test_a_column_whose_name_is_part_of_another_is_not_taken_for_it():
+    trials = examples.recognition(6).assign(stage=1)
+    people = pd.DataFrame({"participant": range(1, 7), "age": [21, 35, 44, 29, 52, 61]})
+    options = {"covariates": people, **examples.TWO_HT}
+    assert bm.MPT(trials, where="stage == 1", **options).covariates == ("age",)
+    assert bm.MPT(trials, where="AGE > 25", **options).covariates == ()
