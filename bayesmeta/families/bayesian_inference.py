@@ -12,7 +12,7 @@ from bayesmeta.data.rounding import Grids
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Walls
-from bayesmeta.families.bim_confidence import WEIGHT_LIMIT
+from bayesmeta.families.bim_confidence import WEIGHT_LIMIT, Outcome, confidence_kernel, kernel_constants
 from bayesmeta.families.bim_reports import NOISE
 from bayesmeta.families.parameters import CORRELATION, PROBIT, Parameter
 from bayesmeta.families.rated import Rated
@@ -43,8 +43,8 @@ class BayesianInference(Rated):
     )
     fewest_levels = 3
     takes_continuous = True
-    #: The element that is each outcome's mean confidence. Element 0 is p_exp.
-    m_conf_of: ClassVar[tuple[int, ...]]
+    kernel = confidence_kernel
+    outcome_terms: ClassVar[tuple[Outcome, ...]]
 
     censored: bool = option(True, "flag", "whether ratings at the scale's ends get the probability of going beyond")
     step: float | None = option(
@@ -84,7 +84,9 @@ class BayesianInference(Rated):
 
     @property
     def constants(self) -> np.ndarray:
-        return np.append(self.n_levels, self.rounding if self.is_continuous else self.criteria)
+        return kernel_constants(
+            self.outcome_terms, self.n_levels, self.rounding if self.is_continuous else self.criteria
+        )
 
     @property
     def recording(self) -> Recording:
@@ -109,7 +111,8 @@ class BayesianInference(Rated):
         if self.is_continuous:
             return super().walls(data)
         outcome, level = np.divmod(data.category, self.n_levels)
-        shape, place = (len(data.start) - 1, len(self.elements)), (data.unit, np.take(self.m_conf_of, outcome))
+        m_conf = np.take([each.m_conf for each in self.outcome_terms], outcome)
+        shape, place = (len(data.start) - 1, len(self.elements)), (data.unit, m_conf)
         lowest, highest = np.full(shape, self.n_levels), np.full(shape, -1)
         np.minimum.at(lowest, place, level)
         np.maximum.at(highest, place, level)

@@ -10,39 +10,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
-from bayesmeta.families.bim_confidence import log_confidence
+from bayesmeta.families.bim_confidence import Outcome
 from bayesmeta.families.parameters import IDENTITY, PROBIT, Parameter
 from bayesmeta.families.rated import Recall
-from bayesmeta.numerics.kernel import Kernel, Observations
-from bayesmeta.numerics.links import correlation
-
-
-@Kernel
-def _kernel(
-    t: np.ndarray,
-    category: np.ndarray,
-    value: np.ndarray,
-    count: np.ndarray,
-    constants: np.ndarray,
-    logp: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
-    rho, rho_slope = correlation(t[3])
-    for recalled in range(2):
-        sign = 2.0 * recalled - 1
-        by = log_confidence(t[0], t[1], sign * t[2], sign * rho, recalled, category, value, count, constants, logp)
-        gradient[0] += by[0]
-        gradient[1] += by[1]
-        gradient[2] += sign * by[2]
-        gradient[3] += sign * by[3] * rho_slope
+from bayesmeta.numerics.kernel import Observations
 
 
 @dataclass(frozen=True, kw_only=True)
 class RecallBIM(BayesianInference, Recall):
     name = "bim"
     title = "Bayesian inference model for recall"
-    kernel = _kernel
-    m_conf_of = (1, 1)
+    outcome_terms = tuple(Outcome(m_conf=1, rho=3, sign=sign, weight=sign, last_weight=0) for sign in (-1, 1))
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

@@ -6,46 +6,27 @@ has its own mean confidence.
 """
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.special import ndtr
 
 from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
-from bayesmeta.families.bim_confidence import log_confidence
+from bayesmeta.families.bim_confidence import Outcome
 from bayesmeta.families.parameters import PROBIT, Parameter
 from bayesmeta.families.two_choice import CRITERION, D_PRIME, TwoChoice
-from bayesmeta.numerics.kernel import Kernel, Observations
-from bayesmeta.numerics.links import correlation
-
-
-@Kernel
-def _kernel(
-    t: np.ndarray,
-    category: np.ndarray,
-    value: np.ndarray,
-    count: np.ndarray,
-    constants: np.ndarray,
-    logp: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
-    rho, rho_slope = correlation(t[5])
-    for pair in range(4):
-        side, sign = pair // 2 - 0.5, 2.0 * (pair % 2) - 1
-        mean = sign * (side * t[6] - t[7])
-        by = log_confidence(t[0], t[1 + pair], mean, rho, pair, category, value, count, constants, logp)
-        gradient[0] += by[0]
-        gradient[1 + pair] += by[1]
-        gradient[5] += by[3] * rho_slope
-        gradient[6] += by[2] * sign * side
-        gradient[7] -= by[2] * sign
+from bayesmeta.numerics.kernel import Observations
 
 
 @dataclass(frozen=True, kw_only=True)
 class TwoChoiceBIM(BayesianInference, TwoChoice):
     name = "recognition-bim"
     title = "Bayesian inference model for recognition"
-    kernel = _kernel
-    m_conf_of = (1, 2, 3, 4)
+    # The mean is said · (shown · d′ - criterion).
+    outcome_terms = tuple(
+        Outcome(m_conf=1 + pair, rho=5, sign=1, weight=said * shown, last_weight=-said)
+        for pair, (shown, said) in enumerate(product((-0.5, 0.5), (-1, 1)))
+    )
 
     @property
     def ml_starts(self) -> int:

@@ -14,10 +14,11 @@ from bayesmeta.errors import InputError
 from bayesmeta.families.bayesian_inference import RHO
 from bayesmeta.families.parameters import IDENTITY, LOG, SOFTPLUS, Parameter, criteria
 from bayesmeta.families.rated import Recall
-from bayesmeta.numerics.bivariate_normal import log_strips
+from bayesmeta.numerics.bivariate_normal import CORRELATION, HIGH, LOW, MEAN, log_strips
 from bayesmeta.numerics.kernel import Kernel, Observations
 from bayesmeta.numerics.links import add_gap_gradient, correlation, edges_from_gaps, softplus
 from bayesmeta.numerics.memory import scratch
+from bayesmeta.numerics.simd import LANES
 from bayesmeta.options import check_names, option
 
 _NO_NOISE = -37.0
@@ -46,10 +47,23 @@ def _kernel(
     for k in range(1, size + 1):
         edges[k] *= stretch
     by_mean, by_rho, by_log_stretch = 0.0, 0.0, 0.0
-    for recalled in range(2):
+    strips, by = scratch(4, len(category) + LANES), scratch(4, len(category) + LANES)
+    for i in range(len(category)):
+        recalled, k = divmod(np.uint32(category[i]), np.uint32(size + 1))
         sign = 2.0 * recalled - 1
-        by = log_strips(edges, sign * mean, sign * rho, recalled * (size + 1), category, count, logp, by_edge)
-        by_mean, by_rho = by_mean + sign * by[0], by_rho + sign * by[1]
+        strips[LOW, i], strips[HIGH, i], strips[MEAN, i], strips[CORRELATION, i] = (
+            edges[k],
+            edges[k + 1],
+            sign * mean,
+            sign * rho,
+        )
+    log_strips(strips, logp, by)
+    for i in range(len(category)):
+        recalled, k = divmod(np.uint32(category[i]), np.uint32(size + 1))
+        by_edge[k] += count[i] * by[LOW, i]
+        by_edge[k + 1] += count[i] * by[HIGH, i]
+        by_mean += count[i] * (2.0 * recalled - 1) * by[MEAN, i]
+        by_rho += count[i] * (2.0 * recalled - 1) * by[CORRELATION, i]
     for k in range(1, size + 1):
         by_log_stretch += by_edge[k] * edges[k]
         by_edge[k] *= stretch

@@ -12,13 +12,18 @@ import math
 import numpy as np
 
 from bayesmeta.numerics.jit import inline, jit, lean
-from bayesmeta.numerics.kernel import among
 from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import cdf_pdf, fast_exp, fast_log, log_cdf_slope, log_pdf
-from bayesmeta.numerics.simd import LANES, Lanes, if_less, load, store, total_of
+from bayesmeta.numerics.simd import COUNTING, LANES, Lanes, as_lanes, clipped, if_less, largest_of, load, repeat, store
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(2 * LANES)
-_NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
+#: The rows that describe strips, and that hold the derivatives by them.
+LOW, HIGH, MEAN, CORRELATION = range(4)
+_MOST_NODES = 16
+# [nodes or weights, number of nodes, node] of the Gauss-Legendre rules on 0-1.
+_RULES = np.zeros((2, _MOST_NODES + 1, _MOST_NODES))
+for _size in range(1, _MOST_NODES + 1):
+    _RULES[:, _size, :_size] = (np.polynomial.legendre.leggauss(_size) + np.array([[1], [0]])) / 2
+_NODES, _WEIGHTS = _RULES[:, -1].copy()
 # Below this, a difference of two CDFs has lost too many digits.
 _SMALL = 1e-7
 # Φ is 0 or 1 beyond this.
@@ -26,37 +31,42 @@ _FAR = 40.0
 
 
 @inline
-def _rule(node: int, panel: int, length: float) -> tuple[Lanes, Lanes, Lanes]:
-    """1 + e^2y, 1 + e^-2y and the weight, at a panel's nodes y from this one on."""
-    y = (load(_NODES, node) + panel) * length
-    grown, shrunk = fast_exp(y), fast_exp(-y)
-    return 1.0 + grown * grown, 1.0 + shrunk * shrunk, load(_WEIGHTS, node) * (length / math.pi) / (grown + shrunk)
+def _dependence(low: Lanes, high: Lanes, mean: Lanes, sign: Lanes, end: Lanes) -> Lanes:
+    """What a correlation of sign · tanh(end) takes from a strip, by Plackett's identity, to within 2e-15.
 
-
-@lean
-def _below(edges: np.ndarray, mean: float, rho: float, found: np.ndarray) -> None:
-    """Fill in four rows: P(x < edge, success) by Plackett's identity, then its derivatives by edge, mean and rho.
-
-    The identity integrates over the correlation tanh(y), from 0 to rho.
+    At each edge it integrates over the correlation tanh(y). The nodes are placed in v = e^(|y| / 2).
     """
-    (success, at_mean), steep = cdf_pdf(mean), 1 / math.sqrt(1 - rho * rho)
-    for k in range(0, len(edges), LANES):
-        edge = load(edges, k)
-        edge = if_less(edge, -_FAR, -_FAR, if_less(_FAR, edge, _FAR, edge))
-        (share, density), (given, slope) = cdf_pdf(edge), cdf_pdf((mean + rho * edge) * steep)
-        store(found[0], k, share * success)
-        store(found[1], k, density * given)
-        store(found[2], k, at_mean * cdf_pdf((edge + rho * mean) * steep)[0])
-        store(found[3], k, -density * slope * steep)
-    end = 0.5 * fast_log((1 + rho) / (1 - rho))
-    panels = 1 + int(abs(end) / 1.3) if abs(end) < 20 else 1
-    for panel in range(panels):
-        up, down, weight = _rule(0, panel, end / panels)
-        further_up, further_down, further_weight = _rule(LANES, panel, end / panels)
-        for k in range(math.isinf(edges[0]), len(edges) - math.isinf(edges[-1])):
-            plus, minus = (edges[k] + mean) ** 2 / 8, (edges[k] - mean) ** 2 / 8
-            nearer, further = fast_exp(-plus * up - minus * down), fast_exp(-plus * further_up - minus * further_down)
-            found[0, k] -= total_of(weight * nearer + further_weight * further)
+    longest = largest_of(end)
+    longest = longest if 0 < longest < 20 else 0.0
+    panels = 1 + int(longest / 1.3)
+    size = min(5 + int(8.6 * longest / panels), _MOST_NODES)
+    low_plus, low_minus = 0.125 * _square(low + sign * mean), 0.125 * _square(low - sign * mean)
+    high_plus, high_minus = 0.125 * _square(high + sign * mean), 0.125 * _square(high - sign * mean)
+    first, growth, total = repeat(1.0), fast_exp(end * (0.5 / panels)), repeat(0.0)
+    for _ in range(panels):
+        length = first * (growth - 1.0)
+        for node in range(size):
+            v = first + length * _RULES[0, size, node]
+            grown = _square(v * v)
+            up = 1.0 + grown
+            both = 1.0 / (grown * up)
+            down, weight = up * up * both, v * grown * both * length * _RULES[1, size, node]
+            at_high, at_low = fast_exp(-high_plus * up - high_minus * down), fast_exp(-low_plus * up - low_minus * down)
+            total += weight * (at_high - at_low)
+        first *= growth
+    return total * sign * (2 / math.pi)
+
+
+@inline
+def _square(x: Lanes) -> Lanes:
+    return x * x
+
+
+@inline
+def _at_edge(edge: Lanes, mean: Lanes, rho: Lanes, steep: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Φ(edge); then the derivatives of P(x < edge, success) by edge, by mean over φ(mean), and by rho."""
+    (share, density), (given, slope) = cdf_pdf(edge), cdf_pdf((mean + rho * edge) * steep)
+    return share, density * given, cdf_pdf((edge + rho * mean) * steep)[0], -density * slope * steep
 
 
 @jit
@@ -112,41 +122,42 @@ def _small_strip(low: float, high: float, mean: float, rho: float) -> tuple[floa
     return value, by_low, by_high, by_mean / mass, by_rho / mass
 
 
-@lean
-def log_strips(
-    edges: np.ndarray,
-    mean: float,
-    rho: float,
-    first: int,
-    category: np.ndarray,
-    count: np.ndarray,
-    logp: np.ndarray,
-    by_edge: np.ndarray,
-) -> tuple[float, float]:
-    """Fill in logp where the category is one of these strips, which are numbered from `first`.
+@inline
+def _at(strips: np.ndarray, i: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    low, high = clipped(load(strips[LOW], i), _FAR), clipped(load(strips[HIGH], i), _FAR)
+    return low, high, load(strips[MEAN], i), load(strips[CORRELATION], i)
 
-    Adds the gradient of sum(count * logp) by the edges to `by_edge`, and returns that by mean and rho.
+
+@lean
+def log_strips(strips: np.ndarray, logp: np.ndarray, by: np.ndarray) -> None:
+    """Fill in the logs of the first len(logp) of strips[row, strip], and their derivatives by[row, strip].
+
+    Short loops let the processor overlap the work on one set of lanes with that on the next.
     """
-    start, stop = among(category, first, len(edges) - 1)
-    if start == stop:
-        return 0.0, 0.0
-    lowest, highest = category[start] - first, category[stop - 1] - first
-    used, by_used = edges[lowest : highest + 2], by_edge[lowest : highest + 2]
-    found, by_mean, by_rho = scratch(5, len(used)), 0.0, 0.0
-    _below(used, mean, rho, found)
-    for k in range(0, len(used) - 1, LANES):
-        store(found[4], k, fast_log(load(found[0], k + 1) - load(found[0], k)))
-    for i in range(start, stop):
-        k = category[i] - category[start]
-        p = found[0, k + 1] - found[0, k]
-        if p > _SMALL:
-            rise, turn = found[2, k + 1] - found[2, k], found[3, k + 1] - found[3, k]
-            strip = found[4, k], -found[1, k] * (1 / p), found[1, k + 1] * (1 / p), rise * (1 / p), turn * (1 / p)
-        else:
-            strip = _small_strip(used[k], used[k + 1], mean, rho)
-        logp[i] = strip[0]
-        by_used[k] += count[i] * strip[1]
-        by_used[k + 1] += count[i] * strip[2]
-        by_mean += count[i] * strip[3]
-        by_rho += count[i] * strip[4]
-    return by_mean, by_rho
+    work = as_lanes(scratch(3, len(logp) + -len(logp) % LANES))
+    end, steep, p = work[0], work[1], work[2]
+    for j in range(len(p)):
+        size = if_less(load(COUNTING, 0), float(len(logp) - j * LANES), abs(load(strips[CORRELATION], j * LANES)), 0.0)
+        steep[j] = 1.0 / np.sqrt(1.0 - size * size)
+        end[j] = fast_log((1.0 + size) * steep[j])
+    for j in range(len(p)):
+        low, high, mean, rho = _at(strips, j * LANES)
+        p[j] = -_dependence(low, high, mean, if_less(rho, 0.0, -1.0, 1.0), end[j])
+    for j in range(len(p)):
+        low, high, mean, rho = _at(strips, j * LANES)
+        success, at_mean = cdf_pdf(mean)
+        lower, upper = _at_edge(low, mean, rho, steep[j]), _at_edge(high, mean, rho, steep[j])
+        p[j] += (upper[0] - lower[0]) * success
+        store(by[LOW], j * LANES, -lower[1])
+        store(by[HIGH], j * LANES, upper[1])
+        store(by[MEAN], j * LANES, (upper[2] - lower[2]) * at_mean)
+        store(by[CORRELATION], j * LANES, upper[3] - lower[3])
+    for j in range(len(p)):
+        store(logp, j * LANES, if_less(_SMALL, p[j], fast_log(p[j]), np.nan))
+        scale = 1.0 / p[j]
+        for row in range(4):
+            store(by[row], j * LANES, load(by[row], j * LANES) * scale)
+    for i in range(len(logp)):
+        if math.isnan(logp[i]):
+            found = _small_strip(strips[LOW, i], strips[HIGH, i], strips[MEAN, i], strips[CORRELATION, i])
+            logp[i], by[LOW, i], by[HIGH, i], by[MEAN, i], by[CORRELATION, i] = found

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesmeta.numerics.jit import jit, lean
 from bayesmeta.numerics.normal import cdf_pdf, fast_exp, fast_log
-from bayesmeta.numerics.simd import LANES, Lanes, if_less, load, store
+from bayesmeta.numerics.simd import LANES, Lanes, clipped, if_less, load, store
 
 # A correlation stops at ±.99994. Quadrature cannot resolve a sharper dependence, nor can data.
 CORRELATION_LIMIT = 4.0
@@ -20,10 +20,10 @@ def softplus(t: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @jit
-def correlation(t: float) -> tuple[float, float]:
+def correlation(t: Lanes) -> tuple[Lanes, Lanes]:
     """2Φ(t) - 1 and its derivative."""
-    cdf, pdf = cdf_pdf(min(max(t, -CORRELATION_LIMIT), CORRELATION_LIMIT))
-    return 2 * cdf - 1, (2 * pdf if abs(t) < CORRELATION_LIMIT else 0.0)
+    cdf, pdf = cdf_pdf(clipped(t, CORRELATION_LIMIT))
+    return 2.0 * cdf - 1.0, if_less(abs(t), CORRELATION_LIMIT, 2.0 * pdf, 0.0)
 
 
 @lean

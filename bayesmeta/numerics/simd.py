@@ -94,6 +94,25 @@ def total_of(context: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def largest_of(context: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.fmax.v8f64", ir.DoubleType(), values[0])
+
+    return types.float64(_LANES), generate
+
+
+@intrinsic
+def clipped(context: Any, value: Any, limit: Any) -> Any:
+    """The value, held between minus and plus the limit."""
+
+    def emit(builder: Any, x: Any, limit: Any) -> Any:
+        held = builder.select(builder.fcmp_ordered("<", limit, x), limit, x)
+        return builder.select(builder.fcmp_ordered("<", x, builder.fneg(limit)), builder.fneg(limit), held)
+
+    return _operation(emit, (value, limit))
+
+
+@intrinsic
 def if_less(context: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     def emit(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)

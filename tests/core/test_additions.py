@@ -38,7 +38,7 @@ def test_a_joint_model_goes_from_fit_to_report(joint, tmp_path):
     slope = fit.summary().set_index("parameter").loc["slope"]
     assert fit.converged and 4 < slope["lower"] < 8 < slope["upper"] < 16 and slope["ess_bulk"] >= 400
     with_exam, without = (np.corrcoef(each.participants()["Dn"], truth)[0, 1] for each in (fit, plain))
-    assert with_exam > without + 0.03 and not plain.additions and "exam ~ Normal" in repr(fit)
+    assert with_exam > without + 0.03 and not plain.additions and "exam ~ Normal" in " ".join(repr(fit).split())
     assert fit.check().verdict == "fits" and bm.compare({"joint": fit, "plain": plain})["reliable"].all()
 
     found = fit.hypothesis("Dn > 0.65", runs=4)

@@ -147,7 +147,7 @@ def test_the_expected_difference_is_half_the_sd_of_cohen_s_d():
 
 
 def test_the_stated_error_matches_the_spread_over_seeds():
-    found = [binomial([76], [24], seed).hypothesis("p < .5") for seed in range(10)]
+    found = [binomial([76], [24], seed).hypothesis("p < .5") for seed in range(24)]
     errors = np.array([own.log_bf for own in found]) - stats.beta(77, 25).logcdf(0.5) + np.log(0.5)
     assert 0.5 < np.sqrt(np.mean(errors**2)) / np.mean([own.mcse for own in found]) < 1.7
 
