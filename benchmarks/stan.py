@@ -89,10 +89,12 @@ def stan(shared: Path, scratch: Path) -> None:
         "--formulas",
         *(f"{name}=race + (1 | stim)" for name in ("Do", "Dn", "g1", "g2")),
     ]
+    # Stan's models centre every gap at -0.8, and give each race's mean a prior of its own.
+    gaps = [f"criteria_s{response}.mu=normal(-0.8, 1)" for response in (1, 2)]
     runs = {
-        "meta_d": ("meta-d", ["--scale", 1, 6], 10),
+        "meta_d": ("meta-d", ["--scale", 1, 6, "--priors", *gaps], 10),
         "source_monitoring": ("mpt", SOURCE_MONITORING, 3),
-        "crossed_items": ("mpt", items, 3),
+        "crossed_items": ("mpt", [*items, "--priors", f"mu=normal(0, {0.5**0.5})"], 3),
     }
     _warm_up()
     for name, (family, flags, seeds) in runs.items():

@@ -142,9 +142,9 @@ def confidence_kernel(
         for i in range(size):
             while start[unit + 1] <= first + i:
                 unit += 1
-            k, level = divmod(np.uint32(category[first + i]), levels)
-            given[0, i], given[1, i], given[2, i], given[3, i] = _arguments(t, unit, outcomes, k)
-            strips[LOW, i], strips[HIGH, i], owners[0, i], owners[1, i] = scale[level], scale[level + 1], unit, k
+            outcome, level = divmod(np.uint32(category[first + i]), levels)
+            given[0, i], given[1, i], given[2, i], given[3, i] = _arguments(t, unit, outcomes, outcome)
+            strips[LOW, i], strips[HIGH, i], owners[0, i], owners[1, i] = scale[level], scale[level + 1], unit, outcome
         _discrete(given, strips, logp[first : first + size], work[8:12], work[12:])
         for i in range(size):
             n = count[first + i]

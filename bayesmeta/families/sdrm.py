@@ -49,21 +49,16 @@ def _kernel(
     by_mean, by_rho, by_log_stretch = 0.0, 0.0, 0.0
     strips, by = scratch(4, len(category) + LANES), scratch(4, len(category) + LANES)
     for i in range(len(category)):
-        recalled, k = divmod(np.uint32(category[i]), np.uint32(size + 1))
-        sign = 2.0 * recalled - 1
-        strips[LOW, i], strips[HIGH, i], strips[MEAN, i], strips[CORRELATION, i] = (
-            edges[k],
-            edges[k + 1],
-            sign * mean,
-            sign * rho,
-        )
+        sign, k = (1.0, category[i] - size - 1) if category[i] > size else (-1.0, category[i])
+        strips[LOW, i], strips[HIGH, i] = edges[k], edges[k + 1]
+        strips[MEAN, i], strips[CORRELATION, i] = sign * mean, sign * rho
     log_strips(strips, logp, by)
     for i in range(len(category)):
-        recalled, k = divmod(np.uint32(category[i]), np.uint32(size + 1))
+        sign, k = (1.0, category[i] - size - 1) if category[i] > size else (-1.0, category[i])
         by_edge[k] += count[i] * by[LOW, i]
         by_edge[k + 1] += count[i] * by[HIGH, i]
-        by_mean += count[i] * (2.0 * recalled - 1) * by[MEAN, i]
-        by_rho += count[i] * (2.0 * recalled - 1) * by[CORRELATION, i]
+        by_mean += count[i] * sign * by[MEAN, i]
+        by_rho += count[i] * sign * by[CORRELATION, i]
     for k in range(1, size + 1):
         by_log_stretch += by_edge[k] * edges[k]
         by_edge[k] *= stretch

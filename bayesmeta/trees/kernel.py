@@ -1,7 +1,6 @@
-"""The likelihood of any multinomial processing tree.
+"""The likelihood of any multinomial processing tree, for eight units at a time.
 
-Φ is most of its cost, and so is computed for a stretch of units at once. Of P parameters, a unit's factor p is Φ(t[p]),
-and its factor `_stride(P)` + p is 1 - Φ(t[p]).
+Of P parameters, factor p is Φ(t[p]), and factor P + p is 1 - Φ(t[p]).
 """
 
 import math
@@ -10,53 +9,96 @@ import numpy as np
 
 from bayesmeta.numerics.jit import inline, lean
 from bayesmeta.numerics.kernel import BatchKernel
-from bayesmeta.numerics.memory import scratch, view
+from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import both_sides, log_cdf, logs_of_positive
-from bayesmeta.numerics.simd import LANES, load, store
+from bayesmeta.numerics.simd import LANES, Lanes, as_lanes, if_less, repeat
 from bayesmeta.trees.branches import Branches
 
-_UNDERFLOW, _STRETCH = 1e-250, 64
+_UNDERFLOW = 1e-250
+# About how many sets of lanes for parameters and categories are worked on at a time.
+_ROOM = 80
 # Unsigned indices are not checked for counting from the end.
 _ONE, _TWO = np.uint64(1), np.uint64(2)
 
 
-@inline
-def _stride(parameters: int) -> int:
-    return parameters + _STRETCH + LANES
-
-
 def program(branches: Branches, categories: int) -> np.ndarray:
-    """Where each category starts and the last one ends, the branches by category, and the most that one has.
+    """Where each category starts and the last one ends, and then the branches by category.
 
     A branch is its coefficient, where it ends, and its factors, each as often as its power. Kernels take floats,
     so the whole numbers are stored as their bits.
     """
-    powers, size = np.hstack([branches.success, branches.failure]).astype(int), branches.success.shape[1]
-    factor = np.append(np.arange(size), _stride.py_func(size) + np.arange(size))
+    powers = np.hstack([branches.success, branches.failure]).astype(int)
     bits, layout = branches.coefficient.astype(float).view(np.int64), [0] * (categories + 1)
     for category in range(categories):
         layout[category] = len(layout)
         for branch in np.flatnonzero(branches.category == category):
-            factors = np.repeat(factor, powers[branch])
+            factors = np.repeat(np.arange(powers.shape[1]), powers[branch])
             layout += [bits[branch], len(layout) + 2 + len(factors), *factors]
     layout[categories] = len(layout)
-    return np.array([*layout, np.bincount(branches.category).max()], np.int64).view(float)
+    return np.array(layout, np.int64).view(float)
+
+
+@inline
+def _log_branch(t: np.ndarray, program: np.ndarray, at: int) -> float:
+    layout, total = program.view(np.int64), math.log(program[at])
+    for factor in layout[at + 2 : layout[at + 1]]:
+        total += log_cdf(t[factor] if factor < len(t) else -t[factor - len(t)])
+    return total
 
 
 @lean
-def _tiny_branches(t: np.ndarray, program: np.ndarray, category: int, branch: np.ndarray) -> tuple[float, float]:
-    """Fill in a category's branches over a common scale. Returns their sum, and the log of the probability."""
-    layout, number, top, total = program.view(np.int64), 0, -np.inf, 0.0
+def _tiny_category(t: np.ndarray, program: np.ndarray, category: int, count: float, used: np.ndarray) -> float:
+    """One unit's log probability, however small. Adds to `used` how often its trials took each factor."""
+    layout, total = program.view(np.int64), -np.inf
     at = layout[category]
     while at < layout[category + 1]:
-        branch[number] = math.log(program[at])
+        total, at = np.logaddexp(total, _log_branch(t, program, at)), layout[at + 1]
+    at = layout[category]
+    while at < layout[category + 1]:
+        share = count * math.exp(_log_branch(t, program, at) - total)
         for factor in layout[at + 2 : layout[at + 1]]:
-            branch[number] += log_cdf(t[factor] if factor < len(t) else -t[factor - _stride(len(t))])
-        top, at, number = max(top, branch[number]), layout[at + 1], number + 1
-    for b in range(number):
-        branch[b] = math.exp(branch[b] - top)
-        total += branch[b]
-    return total, top + math.log(total) if number else -np.inf
+            used[factor] += share
+        at = layout[at + 1]
+    return total
+
+
+@inline
+def _branch(program: np.ndarray, at: np.uint64, factor: np.ndarray) -> Lanes:
+    layout, product = program.view(np.uint64), repeat(program[at])
+    for place in range(at + _TWO, layout[at + _ONE]):
+        product *= factor[layout[place]]
+    return product
+
+
+@inline
+def _category(program: np.ndarray, category: int, factor: np.ndarray, count: Lanes, used: np.ndarray) -> Lanes:
+    """The same for lanes, but for the probability itself. Where that underflows, nothing is added."""
+    layout, total = program.view(np.uint64), repeat(0.0)
+    at, last = layout[category], layout[category + 1]
+    while at < last:
+        total, at = total + _branch(program, at, factor), layout[at + _ONE]
+    at, scale = layout[category], if_less(_UNDERFLOW, total, count / total, 0.0)
+    while at < last:
+        share = scale * _branch(program, at, factor)
+        for place in range(at + _TWO, layout[at + _ONE]):
+            used[layout[place]] += share
+        at = layout[at + _ONE]
+    return total
+
+
+@inline
+def _turn(
+    t: np.ndarray, start: np.ndarray, category: np.ndarray, count: np.ndarray, turned: np.ndarray, counts: np.ndarray
+) -> tuple[int, int]:
+    """Fill in turned[parameter, unit] and counts[category, unit]. Returns the range of the categories that occur."""
+    lowest, highest = len(counts), 0
+    for unit in range(len(t)):
+        for p in range(t.shape[1]):
+            turned[p, unit] = t[unit, p]
+        for i in range(np.uint64(start[unit]), np.uint64(start[unit + 1])):
+            counts[np.uint64(category[i]), unit] += count[i]
+            lowest, highest = min(lowest, category[i]), max(highest, category[i] + 1)
+    return lowest, highest
 
 
 @BatchKernel
@@ -70,40 +112,35 @@ def tree_kernel(
     logp: np.ndarray,
     gradient: np.ndarray,
 ) -> float:
-    layout, size, stride = program.view(np.uint64), t.shape[1], _stride(t.shape[1])
-    work, branch, at_once = scratch(3, 2 * stride), scratch(1, layout[-1])[0], 1 + _STRETCH // size
-    factor, slope, used = work[0], work[1], work[2]
-    for first in range(0, len(t), at_once):
+    size, categories = t.shape[1], program.view(np.int64)[0] - 1
+    at_once = LANES * min(-(-len(t) // LANES), 1 + _ROOM // (size + categories))
+    # Each has a column per unit. The probabilities take the place of the counts, and the gradient that of t.
+    turned, used, counts = scratch(size, at_once), scratch(2 * size, at_once), scratch(categories, at_once)
+    factor, slope = as_lanes(scratch(2 * size, at_once)), as_lanes(scratch(2 * size, at_once))
+    by_parameter, by_factor, by_category = as_lanes(turned), as_lanes(used), as_lanes(counts)
+    for first in range(0, len(t), max(at_once, 1)):
         units = min(at_once, len(t) - first)
-        stretch, by_stretch = view(t, first * size, (units * size,)), view(gradient, first * size, (units * size,))
-        for p in range(0, len(stretch), LANES):
-            lower, upper, by_lower, by_upper = both_sides(load(stretch, p))
-            store(factor, p, lower)
-            store(slope, p, by_lower)
-            store(factor, stride + p, upper)
-            store(slope, stride + p, by_upper)
-        for unit in range(first, first + units):
-            base = np.uint64((unit - first) * size)
-            for i in range(np.uint64(start[unit]), np.uint64(start[unit + 1])):
-                begin, last = layout[np.uint64(category[i])], layout[np.uint64(category[i] + 1)]
-                at, number, total = begin, np.uint64(0), 0.0
-                while at < last:
-                    product, end, at = program[at], layout[at + _ONE], at + _TWO
-                    while at < end:
-                        product, at = product * factor[base + layout[at]], at + _ONE
-                    branch[number], total, number = product, total + product, number + _ONE
-                logp[i] = total
-                if not total >= _UNDERFLOW:
-                    total, logp[i] = _tiny_branches(view(t, unit * size, (size,)), program, category[i], branch)
-                at, number, scale = begin, np.uint64(0), count[i] / total
-                while at < last:
-                    share, end, at, number = scale * branch[number], layout[at + _ONE], at + _TWO, number + _ONE
-                    while at < end:
-                        used[base + layout[at]] += share
-                        at += _ONE
-        failed, by_failure = used[stride:], slope[stride:]
-        for p in range(len(stretch)):
-            by_stretch[p] += used[p] * slope[p] + failed[p] * by_failure[p]
-            used[p] = failed[p] = 0.0
+        lowest, highest = _turn(t[first : first + units], start[first:], category, count, turned, counts)
+        for p in range(size):
+            for j in range(by_parameter.shape[1]):
+                factor[p, j], factor[size + p, j], slope[p, j], slope[size + p, j] = both_sides(by_parameter[p, j])
+        for k in range(lowest, highest):
+            for j in range(by_category.shape[1]):
+                by_category[k, j] = _category(program, k, factor[:, j], by_category[k, j], by_factor[:, j])
+        for unit in range(units):
+            for i in range(np.uint64(start[first + unit]), np.uint64(start[first + unit + 1])):
+                logp[i] = counts[np.uint64(category[i]), unit]
+                if not logp[i] > _UNDERFLOW:
+                    logp[i] = _tiny_category(t[first + unit], program, category[i], count[i], used[:, unit])
+        for k in range(lowest, highest):
+            for j in range(by_category.shape[1]):
+                by_category[k, j] = repeat(0.0)
+        for p in range(size):
+            for j in range(by_parameter.shape[1]):
+                by_parameter[p, j] = by_factor[p, j] * slope[p, j] + by_factor[size + p, j] * slope[size + p, j]
+                by_factor[p, j] = by_factor[size + p, j] = repeat(0.0)
+        for unit in range(units):
+            for p in range(size):
+                gradient[first + unit, p] += turned[p, unit]
     logs_of_positive(logp[start[0] : start[-1]])
     return 0.0

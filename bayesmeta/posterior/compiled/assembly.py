@@ -81,7 +81,11 @@ class _Block:
     def expected(self, places: np.ndarray) -> Entries:
         rows = np.arange(self.place.size).reshape(self.place.shape)[:, self.kinds].ravel()
         entries = self.whitening.expected[rows].tocoo()
-        return self.place.ravel()[rows][entries.row], places[entries.col], entries.data
+        (row, lane), size = np.divmod(self.place.ravel()[rows][entries.row], LANES), self.place.max() + 1
+        distinct, entry = np.unique(places[entries.col] * size + row, return_inverse=True)
+        weights = np.zeros((len(distinct), LANES))
+        weights[entry, lane] = entries.data
+        return distinct % size, distinct // size, weights
 
     @property
     def cross(self) -> Entries:
@@ -110,11 +114,12 @@ def _predictors(
         probe = offset + (matrix @ rng.normal(size=matrix.shape[1])).reshape(offset.shape)
         part, first = group_rows(list(probe.T), len(probe))
         distinct = matrix[(first[:, None] * width + np.arange(width)).ravel()].tocoo()
-        entries.append((used * width + distinct.row, place[distinct.col], distinct.data))
-        offsets.append(offset[first])
+        row, element = np.divmod(distinct.row, width)
+        entries.append(((used + row) * (width + -width % LANES) + element, place[distinct.col], distinct.data))
+        offsets.append(np.pad(offset[first], ((0, 0), (0, -width % LANES))))
         parts.append(used + part[units])
         offset, place, used = np.zeros(offset.shape), place[matrix.shape[1] :], used + len(first)
-    return Predictors(np.vstack(offsets), _sparse(entries), np.column_stack(parts).astype(np.uint32).ravel())
+    return Predictors(np.vstack(offsets), _sparse(entries), np.column_stack(parts).astype(np.uint32).ravel(), width)
 
 
 def _starts(sizes: list[int] | np.ndarray, first: int = 0) -> np.ndarray:

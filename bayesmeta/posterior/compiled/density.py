@@ -11,13 +11,13 @@ from bayesmeta.numerics.jit import inline, inline_view, lean
 from bayesmeta.numerics.kernel import log_likelihood
 from bayesmeta.numerics.links import softplus
 from bayesmeta.numerics.memory import scratch, view
-from bayesmeta.numerics.simd import LANES, as_lanes
+from bayesmeta.numerics.simd import LANES, as_lanes, load, repeat, store, total_of
 from bayesmeta.posterior.compiled import covariance, walls
 from bayesmeta.posterior.compiled.inputs import Blocks, Coefficients, Posterior
 from bayesmeta.posterior.compiled.whitening import carry_back, population, whiten
 
 # The values of t that the kernel gets at a time. They stay in the processor's nearest cache.
-_AT_ONCE = 256
+_AT_ONCE = 1024
 # The vectors that are laid out as the effects are. The gradients by z and by h take their places.
 _EFFECT, _BY_EFFECT, _EXPECTED, _BY_EXPECTED, _Z, _LINEAR, _CENTRE, _VECTORS = range(8)
 
@@ -29,6 +29,19 @@ def _add_product(
     """out += matrix @ x, for these entries of a sparse matrix of numbers or of lanes."""
     for i in range(np.uint64(first), np.uint64(last)):
         out[row[i]] += weight[i] * x[column[i]]
+
+
+@lean
+def _add_totals(
+    row: np.ndarray, column: np.ndarray, weight: np.ndarray, first: int, last: int, x: np.ndarray, out: np.ndarray
+) -> None:
+    """The adjoint of `_add_product` from numbers to lanes, for entries in order of column."""
+    lanes = repeat(0.0)
+    for i in range(first, last):
+        lanes += weight[i] * x[row[i]]
+        if i + 1 == last or column[i + 1] != column[i]:
+            out[column[i]] += total_of(lanes)
+            lanes = repeat(0.0)
 
 
 @inline_view
@@ -53,23 +66,26 @@ def _matrices(values: np.ndarray, blocks: Blocks, b: int) -> np.ndarray:
 @lean
 def _log_likelihood(model: Posterior, parts: np.ndarray, logp: np.ndarray, by_parts: np.ndarray) -> float:
     """Adds its gradient by parts[part, element] to `by_parts`."""
-    units, width, total = len(model.data.start) - 1, parts.shape[1], 0.0
-    part, step = view(model.predictors.part, 0, (units, len(model.predictors.part) // units)), 1 + _AT_ONCE // width
-    work = scratch(2 * step, width)
+    units, width, total = len(model.data.start) - 1, model.predictors.width, 0.0
+    part = view(model.predictors.part, 0, (units, len(model.predictors.part) // units))
+    step = LANES * (1 + _AT_ONCE // (LANES * width))
+    work, parts, by_parts = scratch(2, step * width + LANES), as_lanes(parts), as_lanes(by_parts)
+    # A unit's last lanes run into the next unit's t, which is written later, and into the parts' padding.
     for first in range(0, units, step):
         shape = min(step, units - first), width
-        t, by_t = view(work, 0, shape), view(work, step * width, shape)
-        for unit in range(len(t)):
-            for p in range(width):
-                t[unit, p] = parts[part[first + unit, 0], p]
-            for j in range(1, part.shape[1]):
-                for p in range(width):
-                    t[unit, p] += parts[part[first + unit, j], p]
+        for unit in range(shape[0]):
+            for p in range(parts.shape[1]):
+                lanes = parts[part[first + unit, 0], p]
+                for j in range(1, part.shape[1]):
+                    lanes += parts[part[first + unit, j], p]
+                store(work[0], unit * width + p * LANES, lanes)
+        t, by_t = view(work[0], 0, shape), view(work[1], 0, shape)
         total += log_likelihood(model.kernel, model.constants, model.data, first, t, logp, by_t)
-        for unit in range(len(t)):
-            for j in range(part.shape[1]):
-                for p in range(width):
-                    by_parts[part[first + unit, j], p] += by_t[unit, p]
+        for unit in range(shape[0]):
+            for p in range(parts.shape[1]):
+                lanes = load(work[1], unit * width + p * LANES)
+                for j in range(part.shape[1]):
+                    by_parts[part[first + unit, j], p] += lanes
     return total
 
 
@@ -160,7 +176,8 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, work: np.ndar
         covariance.fill_precision(
             blocks.inverted[b], model.priors.label[first:last], sd[first:last], angle, blocks.pair[b], room
         )
-        _add_product(row, column, weight, blocks.expected[b], blocks.expected[b + 1], effects, expected)
+        entries = blocks.expected[b], blocks.expected[b + 1]
+        _add_product(row, column, as_lanes(weight), entries[0], entries[1], effects, as_lanes(expected))
         _add_product(
             later, earlier, as_lanes(cross), blocks.cross[b], blocks.cross[b + 1], as_lanes(expected), as_lanes(linear)
         )
@@ -205,7 +222,8 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, work: np.ndar
             _vectors(by_expected, blocks, b),
             room[covariance.BY_Q],
         )
-        _add_product(column, row, weight, blocks.expected[b], blocks.expected[b + 1], by_expected, by_effect)
+        entries = blocks.expected[b], blocks.expected[b + 1]
+        _add_totals(row, column, as_lanes(weight), entries[0], entries[1], as_lanes(by_expected), by_effect)
         _add_product(
             earlier,
             later,

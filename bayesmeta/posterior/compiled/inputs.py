@@ -19,12 +19,14 @@ class Sparse(NamedTuple):
 class Predictors(NamedTuple):
     """offset + matrix @ effects is parts[part, element], and a unit's t is the sum of the parts[part[unit, :]].
 
-    Units share the parts that they have in common, such as one item's effects.
+    Units share the parts that they have in common, such as one item's effects. A part's `width` elements are padded to
+    whole lanes.
     """
 
     offset: Matrix
     matrix: Sparse
     part: Indices
+    width: int
 
 
 class Coefficients(NamedTuple):
@@ -81,7 +83,7 @@ class Sites(NamedTuple):
     precision, linear
         Λ as [block, batch, kind, kind, lane], and h.
     expected
-        m = expected @ effects, for those that come earlier.
+        m = expected @ effects, for those that come earlier. Its rows and weights count lanes, in order of column.
     cross
         h gains cross @ (effects + m), for earlier blocks. Its rows and columns count lanes, as do its weights.
     place, origin
