@@ -5,7 +5,7 @@ estimate. The linear model is solved under those quadratics, the covariances tak
 turn. Nothing here changes the posterior that is sampled.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +15,16 @@ from bayesmeta.data.dataset import Dataset
 from bayesmeta.design.design import Design
 from bayesmeta.design.grouping import Grouping, groupings
 from bayesmeta.design.linear import block_diagonal, diagonal_blocks
+from bayesmeta.families.base import Family, unit_totals
+from bayesmeta.numerics.kernel import Observations
 from bayesmeta.posterior.quadratics import Quadratics, bounded, toward
 
 _ROUNDS, _ITERATIONS = 24, 12
 # Quadratics overstate a one-sided likelihood, and so understate the SD of a weakly measured trait.
 _SLACK = 0.06
 _FURTHEST = 6
+# An effect is unbounded on a side if a move this far costs the log-likelihood less than this.
+_FAR, _SLIGHT = 4, 2
 
 
 class Effects(NamedTuple):
@@ -60,12 +64,16 @@ class Effects(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """The quadratics; the coefficients' mean and covariance; and the random effects, in the order of `groupings`."""
+    """The quadratics; the coefficients' mean and covariance; and the random effects, in the order of `groupings`.
+
+    `unbounded` has a mask [member, kind] for each grouping, of the effects that the data bound on one side at most.
+    """
 
     quadratics: Quadratics
     coefficient: np.ndarray
     uncertainty: np.ndarray
     effects: list[Effects]
+    unbounded: tuple[np.ndarray, ...] = ()
 
 
 def _conjugate_gradients(matrix: sparse.csr_array, inverse: sparse.csr_array, right: np.ndarray) -> np.ndarray:
@@ -154,6 +162,16 @@ def _net_of_later(approximation: Approximation) -> list[Effects]:
     return effects
 
 
+def _unbounded(family: Family, seen: Observations, t: np.ndarray, grouping: Grouping) -> np.ndarray:
+    here, found = unit_totals(family, seen, t), np.empty(grouping.effect.shape, bool)
+    for kind in range(grouping.size):
+        z = grouping.z[:, kind :: grouping.size].tocoo()
+        move, (member, unit) = z.sum(axis=1).reshape(t.shape), np.unique([z.col, z.row // t.shape[1]], axis=1)
+        falls = (here - unit_totals(family, seen, t + step * move) for step in (-_FAR, _FAR))
+        found[:, kind] = np.fmin(*(np.bincount(member, fall[unit], len(found)) for fall in falls)) < _SLIGHT
+    return found
+
+
 def approximate(design: Design, data: Dataset) -> Approximation:
     model, family, seen = _LinearModel(design), design.spec.family, data.observations
     covariances, t = [0.4 * np.eye(grouping.size) for grouping in model.groupings], model.values(design.prior_mean, [])
@@ -170,4 +188,5 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         t = toward(family, seen, t, model.values(found.coefficient, found.effects))
         quadratics = quadratics.blended(Quadratics.around(family, seen, t, spread))
     found = model.solve(quadratics, covariances)
-    return Approximation(quadratics, found.coefficient, found.uncertainty, _net_of_later(found))
+    unbounded = tuple(_unbounded(family, seen, t, grouping) for grouping in model.groupings)
+    return replace(found, effects=_net_of_later(found), unbounded=unbounded)

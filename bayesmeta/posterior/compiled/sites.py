@@ -14,8 +14,9 @@ from bayesmeta.design.linear import block_diagonal, projection
 from bayesmeta.numerics.simd import LANES
 from bayesmeta.posterior.approximation import Approximation, Effects
 
-# Quadratics overstate a one-sided likelihood. Partial trust in them nearly doubles such a model's effective draws.
-_TRUST = 0.65
+# Quadratics overstate a skewed likelihood, and a one-sided one still more. Each of these shares of their precision
+# about doubles such a model's effective draws.
+_TRUST, _TRUST_IF_UNBOUNDED = 0.65, 0.2
 # Weights below these cost more than they gain: between a member's blocks, and in what earlier effects expect.
 _LEAST_CROSS, _LEAST_EXPECTED = 0.06, 1e-3
 # Blocks of the covariance are whitened as one, up to this size, where the data confuse their variances this much.
@@ -74,9 +75,9 @@ def _joined_blocks(effects: Effects, population: np.ndarray, spread: np.ndarray)
     return blocks
 
 
-def _whitening(effects: Effects, expected: sparse.csr_array, earlier: np.ndarray) -> Whitening:
+def _whitening(effects: Effects, trust: np.ndarray, expected: sparse.csr_array, earlier: np.ndarray) -> Whitening:
     population = np.linalg.inv(effects.covariance)
-    spread = np.linalg.inv(population + _TRUST * effects.precision)
+    spread = np.linalg.inv(population + np.sqrt(trust[:, None] * trust[..., None]) * effects.precision)
     measured = effects.measured
     blocks = [kinds[np.argsort(-measured[kinds])] for kinds in _joined_blocks(effects, population, spread)]
     blocks = [kinds[::-1] if effects.grouping.covariance.shape is None else kinds for kinds in blocks]
@@ -90,7 +91,7 @@ def _whitening(effects: Effects, expected: sparse.csr_array, earlier: np.ndarray
         factor[:, kinds[:, None], kinds] = np.linalg.cholesky(total[:, kinds[:, None], kinds])
     pull = cross**2 * np.diagonal(spread, axis1=1, axis2=2)[:, None] / np.diagonal(total, axis1=1, axis2=2)[..., None]
     cross *= np.repeat(by_batch(pull).mean(axis=-1) > _LEAST_CROSS**2, LANES, axis=0)[: len(cross)]
-    centre = _TRUST * _times(spread, effects.pull)
+    centre = _times(spread, trust * effects.pull)
     precision, usual = total - population, (expected @ earlier).reshape(centre.shape)
     linear = _times(total + cross, centre) + _times(precision + cross, usual)
     origin = np.linalg.solve(factor, (total + cross) @ (effects.mean - centre)[..., None])[..., 0]
@@ -101,7 +102,7 @@ def whitenings(approximation: Approximation, x: sparse.csr_array) -> list[Whiten
     """A participant's traits move with what the design expects of them. Items move as the approximation has it."""
     weight, found = np.diagonal(approximation.quadratics.precision, axis1=1, axis2=2).ravel(), []
     columns, earlier, response = x, approximation.coefficient, np.zeros((0, x.shape[1]))
-    for effects in approximation.effects:
+    for effects, unbounded in zip(approximation.effects, approximation.unbounded, strict=True):
         grouping = effects.grouping
         expected = projection(grouping.z, grouping.size, columns, weight)
         if effects is not approximation.effects[-1]:
@@ -113,7 +114,7 @@ def whitenings(approximation: Approximation, x: sparse.csr_array) -> list[Whiten
             )
         expected.data[np.abs(expected.data) < _LEAST_EXPECTED] = 0
         expected.eliminate_zeros()
-        found.append(_whitening(effects, expected, earlier))
+        found.append(_whitening(effects, np.where(unbounded, _TRUST_IF_UNBOUNDED, _TRUST), expected, earlier))
         columns, earlier = sparse.hstack([columns, grouping.z], "csr"), np.append(earlier, effects.mean)
         response = np.vstack([response, effects.response])
     return found
