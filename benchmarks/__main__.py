@@ -2,9 +2,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import families, features, rivals, scaling, stan
+from benchmarks import families, features, release, rivals, scaling, stan
 
-SECTIONS = stan.SECTIONS | rivals.SECTIONS | families.SECTIONS | features.SECTIONS | scaling.SECTIONS
+SECTIONS = stan.SECTIONS | release.SECTIONS | rivals.SECTIONS | families.SECTIONS | features.SECTIONS | scaling.SECTIONS
 
 
 def main() -> None:

@@ -45,7 +45,7 @@ def model(case: str, data: pd.DataFrame | Path, **design: Any) -> bm.Model:
 def write_toml(path: Path, settings: dict[str, Any]) -> Path:
     def text(value: Any) -> str:
         if isinstance(value, dict):
-            return f"{{{', '.join(f'{key} = {text(own)}' for key, own in value.items())}}}"
+            return f"{{{', '.join(f'{key} = {text(part)}' for key, part in value.items())}}}"
         return json.dumps(np.asarray(value).tolist())
 
     path.write_text("".join(f"{key} = {text(value)}\n" for key, value in settings.items()))

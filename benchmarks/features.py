@@ -52,8 +52,8 @@ def _in_python(participants: int, each: int, scratch: Path) -> dict[str, float]:
         "fit under LKJ": {"covariance": "lkj(2)"},
     }
     for name, options in variants.items():
-        own = examples.model("BIM", frame, within="condition", **options)
-        if not timed(name, lambda own=own: own.fit(seed=1)).converged:
+        variant = examples.model("BIM", frame, within="condition", **options)
+        if not timed(name, lambda variant=variant: variant.fit(seed=1)).converged:
             raise RuntimeError(f"The {name} did not converge.")
     return seconds
 

@@ -58,14 +58,6 @@ def source_monitoring(shared: Path, scratch: Path) -> None:
     show_ratio("plain PyMC", _plain_pymc(shared, "source-monitoring", data), ours, 2)
 
 
-def bim(shared: Path, scratch: Path) -> None:
-    data, columns = shared / "data/hu2021/study2_exp2.csv", ["--confidence", "jol", "--correct", "recalled"]
-    ours = fit_seconds(["bim", data, *columns, "--scale", 0, 100, "--within", "condition", "--posterior-only"], scratch)
-    theirs, output = process(_plain(shared, "bim", data, "--tune", 300, "--draws", 200))
-    print(f"  baseline: {output.splitlines()[-1]}")
-    show_ratio("plain PyMC, not converged", theirs, ours, 20)
-
-
 def maximum_likelihood(shared: Path, scratch: Path) -> None:
     rng, ranges = (
         np.random.default_rng(1),
@@ -78,14 +70,6 @@ def maximum_likelihood(shared: Path, scratch: Path) -> None:
     show_ratio(
         "Nelder-Mead", process([sys.executable, BASELINES / "nelder_mead.py", scratch / "sets.csv"])[0], ours, 10
     )
-
-
-def meta_d(shared: Path, scratch: Path) -> None:
-    data = shared / "data/files/confidence_database_hu_2017.csv"
-    ours = fit_seconds(["meta-d", data, "--scale", 1, 6, "--posterior-only"], scratch)
-    theirs, output = process(["Rscript", "meta_d.R", data], BASELINES)
-    print(f"  baseline: {output.splitlines()[-1]}")
-    show_ratio("JAGS, not converged", theirs, ours, 2)
 
 
 def first_run(shared: Path, scratch: Path) -> None:
@@ -110,14 +94,5 @@ def start_up(shared: Path, scratch: Path) -> None:
 
 SECTIONS = {
     work.__name__: work
-    for work in (
-        start_up,
-        first_run,
-        source_monitoring,
-        critical_test,
-        critical_test_jags,
-        bim,
-        maximum_likelihood,
-        meta_d,
-    )
+    for work in (start_up, first_run, source_monitoring, critical_test, critical_test_jags, maximum_likelihood)
 }

@@ -26,9 +26,9 @@ _DATA = {
     "source_monitoring": "data/mpt/source_monitoring.csv",
     "crossed_items": "data/mpt/skk13.csv",
 }
-_SEEDS = int(os.environ.get("SEEDS", 3))
+SEEDS = int(os.environ.get("SEEDS", 3))
 # A run is stopped at this many times its target.
-_PATIENCE = 2
+_PATIENCE = 3
 
 
 @cache
@@ -39,22 +39,26 @@ def _stan(shared: Path, name: str) -> tuple[float, pd.DataFrame]:
     return json.loads(figures)["seconds_to_ess_400"], pd.read_json(io.StringIO(table))
 
 
-def _ours(arguments: Sequence[Any], scratch: Path, seeds: int, limit: float) -> tuple[list[float], str]:
-    """The seconds for each seed, which are NaN if it did not converge; and all of them as text."""
-    command = [*BAYESMETA, "fit", *arguments, "--posterior-only", "--out", scratch / "out", "--force"]
+def seconds_by_seed(arguments: Sequence[Any], scratch: Path, seeds: int, limit: float) -> tuple[list[float], str]:
+    """Of `bayesmeta` with these arguments, up to the first seed that does not converge, which gets NaN; and as text."""
+    command = [*BAYESMETA, *arguments, "--posterior-only", "--out", scratch / "out", "--force"]
     times, shown = [], []
     for seed in range(1, seeds + 1):
         seconds = process([*command, "--seed", seed, "--time-limit", limit], allowed=(0, 3))[0]
         record = json.loads((scratch / "out/result.json").read_text())
         times.append(seconds if record["converged"] else np.nan)
-        failure = f" (R-hat {record['worst_r_hat']:.3f}, ESS {record['worst_ess']:.0f}: {record['worst_quantity']})"
-        shown.append(f"{seconds:.1f}" + failure * (not record["converged"]))
+        shown.append(f"{seconds:.1f}")
+        if not record["converged"]:
+            shown.append(
+                f"R-hat {record['worst_r_hat']:.3f}, ESS {record['worst_ess']:.0f}: {record['worst_quantity']}"
+            )
+            break
     return times, ", ".join(shown)
 
 
-def _warm_up() -> None:
-    for model, options in (bm.MetaD, {"scale": (1, 2)}), (bm.MPT, {"equations": "2ht"}):
-        model.family_type(**options).kernel.address  # noqa: B018
+def warm_up() -> None:
+    for model in bm.MetaD, bm.BIM:
+        model.family_type.kernel.address  # noqa: B018
     bm.MPT(pd.DataFrame({"a": [3], "b": [4]}), equations="t a p\nt b 1-p").fit(1)
 
 
@@ -96,10 +100,12 @@ def stan(shared: Path, scratch: Path) -> None:
         "source_monitoring": ("mpt", SOURCE_MONITORING, 3),
         "crossed_items": ("mpt", [*items, "--priors", f"mu=normal(0, {0.5**0.5})"], 3),
     }
-    _warm_up()
+    warm_up()
     for name, (family, flags, seeds) in runs.items():
         theirs, posterior = _stan(shared, name)
-        times, shown = _ours([family, shared / _DATA[name], *flags, "--covariance", "lkj"], scratch, seeds, 300)
+        times, shown = seconds_by_seed(
+            ["fit", family, shared / _DATA[name], *flags, "--covariance", "lkj"], scratch, seeds, 300
+        )
         ratios = f"{theirs / np.max(times):.1f}× to {theirs / np.min(times):.1f}×"
         print(f"  {name}: Stan {theirs} s, bayesmeta {shown} s: {ratios}")
         print(f"    {_agreement(name, bm.load(scratch / 'out/fit.nc'), posterior)}", flush=True)
@@ -107,9 +113,9 @@ def stan(shared: Path, scratch: Path) -> None:
 
 def _in_units(shared: Path, scratch: Path, runs: dict[str, tuple[list[Any], int]]) -> None:
     unit = _stan(shared, "meta_d")[0]
-    _warm_up()
+    warm_up()
     for name, (arguments, target) in runs.items():
-        times, shown = _ours(arguments, scratch, _SEEDS, _PATIENCE * target * unit)
+        times, shown = seconds_by_seed(["fit", *arguments], scratch, SEEDS, _PATIENCE * target * unit)
         print(f"  {name:24}{np.max(times) / unit:5.2f} U (target {target}): {shown} s", flush=True)
 
 

@@ -47,7 +47,7 @@ def fit_seconds(arguments: Sequence[Any], scratch: Path) -> float:
     command = [*BAYESMETA, "fit", *arguments, "--out", scratch / "out", "--force"]
     subprocess.run(list(map(str, [*command, "--max-draws", 10])), capture_output=True)
     times = [process([*command, "--seed", seed])[0] for seed in (1, 2, 3)]
-    print(f"  bayesmeta: {', '.join(f'{own:.1f}' for own in times)} s", flush=True)
+    print(f"  bayesmeta: {', '.join(f'{each:.1f}' for each in times)} s", flush=True)
     return statistics.median(times)
 
 

@@ -8,6 +8,9 @@ v = diag(R⁻¹). The density of log w is a convolution, tabulated once; η and 
 In terms of the traits' own correlation matrix C, v = diag(C⁻¹), and the uniform R has the density
 (|C| Π sqrt(v))^-(K + 1).
 
+Tapered. The same, times exp(-Σ (s / 3)⁴). The inverse Wishart gives one SD in a hundred more than 10 on the link scale,
+where the likelihoods of some models have steps and several modes.
+
 LKJ(shape). C has the density |C|^(shape - 1), and the total SDs s have the prior that is given for η.
 
 Each block of correlated traits has such a prior, with its own K.
@@ -24,15 +27,19 @@ from bayesmeta.design.priors import Prior, sample_sizes
 from bayesmeta.errors import InputError
 from bayesmeta.numerics.interpolation import GRID, TABLE_SIZE, TABLE_START
 
+TAPERED, TAPER = "tapered", 3.0
+
 
 def lkj_shape(name: str) -> float | None:
     """The shape in a name such as `lkj(2)`, or None for the inverse Wishart."""
     if match := re.fullmatch(r"lkj(?:\((\d*\.?\d+)\))?", name.lower().replace(" ", "")):
         if (shape := float(match[1] or 1)) > 0:
             return shape
-    elif re.sub(r"[\s_-]", "", name.lower()) == "inversewishart":
+    elif re.sub(r"[\s_-]", "", name.lower()) in ("inversewishart", TAPERED):
         return None
-    raise InputError(f"covariance cannot be {name!r}. Choose inverse-wishart, lkj, or lkj with a shape, as in lkj(2).")
+    raise InputError(
+        f"covariance cannot be {name!r}. Choose inverse-wishart, tapered, lkj, or lkj with a shape, as in lkj(2)."
+    )
 
 
 @cache
@@ -59,23 +66,27 @@ def _table(prior: Prior, size: int, shape: float | None) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
-    """Traits with the same `block` may correlate. `shape` is None for the scaled inverse Wishart."""
+    """Traits with the same `block` may correlate. `shape` is None for the scaled inverse Wishart.
+
+    `taper` is the reciprocal of the SD at which the prior tapers off, or 0.
+    """
 
     block: np.ndarray
     spread: tuple[Prior, ...]
     shape: float | None
+    taper: float
 
     @classmethod
-    def of(cls, keys: list[str], spread: Sequence[Prior], shape: float | None) -> "Covariance":
+    def of(cls, keys: list[str], spread: Sequence[Prior], shape: float | None, taper: float = 0.0) -> "Covariance":
         """With a block for each distinct key."""
         if shape is not None and any(prior.kind == "uniform" for prior in spread):
             raise InputError(
                 "A uniform prior is only for eta under the inverse Wishart. Use halfnormal or exponential."
             )
-        return cls(np.array([keys.index(key) for key in keys], np.int64), tuple(spread), shape)
+        return cls(np.array([keys.index(key) for key in keys], np.int64), tuple(spread), shape, taper)
 
     def take(self, traits: np.ndarray) -> "Covariance":
-        return Covariance(self.block[traits], tuple(self.spread[k] for k in traits), self.shape)
+        return Covariance(self.block[traits], tuple(self.spread[k] for k in traits), self.shape, self.taper)
 
     @property
     def blocks(self) -> list[np.ndarray]:
@@ -116,8 +127,21 @@ class Covariance:
         """The Cholesky factor [..., trait, trait] of the covariance."""
         return np.linalg.cholesky(self.matrix(correlation)) * sd[..., None]
 
+    def passes(self, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A random mask, by which rejection sampling applies the taper."""
+        return rng.exponential(size=sd.shape) > (self.taper * sd) ** 4 if self.taper else np.ones(sd.shape, bool)
+
     def sample(self, rng: np.random.Generator, draws: int) -> tuple[np.ndarray, np.ndarray]:
         """Total SDs [draw, trait] and correlations [draw, pair], drawn as the prior is stated."""
+        (sd, correlation), block_of_pair = self.untapered(rng, draws), self.block[self.pairs[0]]
+        for members in self.blocks:
+            pairs, again = np.flatnonzero(block_of_pair == self.block[members[0]]), np.arange(draws)
+            while len(again := again[~self.passes(sd[np.ix_(again, members)], rng).all(axis=1)]):
+                redrawn = self.take(members).untapered(rng, len(again))
+                sd[np.ix_(again, members)], correlation[np.ix_(again, pairs)] = redrawn
+        return sd, correlation
+
+    def untapered(self, rng: np.random.Generator, draws: int) -> tuple[np.ndarray, np.ndarray]:
         from scipy.stats import wishart
 
         sigma = np.zeros((draws, *self.together.shape))

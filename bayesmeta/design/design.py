@@ -9,7 +9,7 @@ from scipy import sparse
 from bayesmeta.data.dataset import Dataset, group_rows
 from bayesmeta.data.limits import MAX_CELLS
 from bayesmeta.design.coding import Coding
-from bayesmeta.design.covariance_prior import Covariance, lkj_shape
+from bayesmeta.design.covariance_prior import TAPER, TAPERED, Covariance, lkj_shape
 from bayesmeta.design.identification import check_formulas
 from bayesmeta.design.linear import Linear, projection, times
 from bayesmeta.design.rules import make_rules
@@ -75,7 +75,8 @@ class Design:
             for trait in self.traits
         ]
         keys = [trait.name for trait in self.traits] if self.correlate == "none" else keys
-        return Covariance.of(keys, [trait.prior for trait in self.traits], lkj_shape(self.spec.covariance))
+        taper = (self.spec.covariance == TAPERED) / TAPER
+        return Covariance.of(keys, [trait.prior for trait in self.traits], lkj_shape(self.spec.covariance), taper)
 
     def _check_family(self, data: Dataset) -> None:
         family, cells = self.spec.family, self.blank(self.coding.combinations(self.roles.within))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayesmeta.data.doubts import DIRECTIONS, GUARDS
+from bayesmeta.design.covariance_prior import TAPERED
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.options import check_names, normalise, option, options_of, plain
@@ -28,7 +29,7 @@ class Spec:
     common: tuple[str, ...] = option((), "names", "parameters that do not differ between people")
     fixed: Mapping[str, Any] = option({}, "mapping", "a constant value per parameter, as in NAME=0")
     priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in NAME.mu='normal(0, 0.5)'")
-    covariance: str = option("inverse-wishart", "text", "the covariance prior: inverse-wishart, lkj or lkj(2)")
+    covariance: str = option("auto", "text", "the covariance prior: inverse-wishart, tapered, lkj, lkj(2) or auto")
     correlate: str = option("auto", "text", "which traits may correlate: all, related, parameter, none, or auto")
     numeric: tuple[str, ...] = option((), "names", "columns of a few whole numbers that formulas take as covariates")
     exclude: str | None = option(None, "text", "the participants to leave out, as in 'accuracy < 0.6 or trials < 50'")
@@ -37,10 +38,20 @@ class Spec:
 
     def __post_init__(self) -> None:
         normalise(self)
+        object.__setattr__(self, "covariance", self._covariance())
         check_names([self.correlate], ["auto", "all", "related", "parameter", "none"], "choice", "correlate")
         check_names(self.accept, GUARDS, "doubt called", "accept")
         if not isinstance(self.exclude, str | None):
             raise InputError(f"exclude is one condition, such as 'accuracy < 0.6'; not {self.exclude!r}.")
+
+    def _covariance(self) -> str:
+        """Whoever gives eta a prior has said how large an SD may be, and gets no taper."""
+        name, has_eta = self.covariance.strip().lower(), any(key.rpartition(".")[2] == "eta" for key in self.priors)
+        if name == TAPERED and has_eta:
+            raise InputError("The tapered covariance takes no prior for eta. Set covariance to inverse-wishart or lkj.")
+        if name == "auto":
+            return TAPERED if self.family.tapered and not has_eta else "inverse-wishart"
+        return name
 
     @property
     def accepted(self) -> tuple[str, ...]:

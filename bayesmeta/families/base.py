@@ -91,6 +91,8 @@ class Family(ABC):
     kernel: ClassVar[Kernel]
     #: Whether a column called `study` is taken to be one without being named.
     pools_studies: ClassVar[bool] = False
+    #: Whether the likelihood has steps or several modes at absurd values, from which the prior should keep people.
+    tapered: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         """A saved fit names its family, so no subclass may go by its parent's name."""

@@ -81,6 +81,7 @@ class SignalDetection(StrengthClasses):
     title = "signal detection model"
     citation = "Green, D. M., & Swets, J. A. (1966). Signal detection theory and psychophysics. Wiley."
     kernel = _kernel
+    tapered = True
 
     variance: str | None = option(None, "text", "equal; unequal, for a sigma per class; or shared, for one sigma")
     dual_process: bool = option(False, "flag", "whether studied items can also be recollected")

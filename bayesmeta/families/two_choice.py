@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
-from bayesmeta.data.dataset import Dataset
+from bayesmeta.data.dataset import Dataset, cell_labels
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings
 from bayesmeta.data.table import Table
-from bayesmeta.errors import InputError
+from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Category, Responses, Roc, to_counts
 from bayesmeta.families.direction import Association, below_chance
 from bayesmeta.families.parameters import IDENTITY, Parameter
@@ -34,6 +35,7 @@ class TwoChoice(Rated):
     """S1 or S2 is shown, and one of them is said. Evidence is N(∓d′/2, 1), and S2 is said above the criterion."""
 
     outcomes = {Category(f"S{s}", f"said S{r}"): s == r for s in (1, 2) for r in (1, 2)}  # noqa: RUF012
+    tapered = True
 
     stimulus: str = option("stimulus", "column", "the column that says which stimulus was shown")
     response: str = option("response", "column", "the column that says which stimulus was chosen")
@@ -55,7 +57,16 @@ class TwoChoice(Rated):
 
     def notes(self, data: Dataset) -> list[str]:
         scored = f"Responses follow from the stimulus and the column {self.correct!r}."
-        return [*super().notes(data), scored] if self.correct else super().notes(data)
+        return [*super().notes(data), *[scored] * bool(self.correct), *self._one_stimulus(data)]
+
+    def _one_stimulus(self, data: Dataset) -> Iterator[str]:
+        labels = np.array(cell_labels(data.units, data.roles.factors), object)
+        shown = pd.DataFrame(data.trials_by_tree(self.tree_of)).groupby(labels, sort=False).sum()
+        if len(shown) > 1 and len(cells := shown.index[(shown == 0).any(axis=1)]):
+            yield (
+                f"Only one stimulus was shown in {listed(map(repr, cells))}. Unless the cells share d_prime or "
+                "criterion (--shared), only the priors tell the two apart there, and the fit is slow."
+            )
 
     @property
     def points(self) -> int:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesmeta.data.dataset import MISSING
 from bayesmeta.design.contrasts import main_contrasts
+from bayesmeta.design.covariance_prior import TAPER
 from bayesmeta.errors import counted, listed
 from bayesmeta.posterior.convergence import WARNING_COLUMNS
 from bayesmeta.results import estimates
@@ -134,7 +135,8 @@ def parameter_table(model: "Target") -> pd.DataFrame:
 
 def _trait_note(model: "Target") -> str:
     design, shape = model.design, model.design.covariance.shape
-    prior = "a scaled inverse Wishart prior" if shape is None else f"an LKJ({shape:g}) prior"
+    tapered = f", tapered by exp(-(SD / {TAPER:g})^4) for each SD" * bool(model.design.covariance.taper)
+    prior = f"a scaled inverse Wishart prior{tapered}" if shape is None else f"an LKJ({shape:g}) prior"
     if not design.traits:
         return "There are no differences between participants to model."
     if len(design.traits) == 1:

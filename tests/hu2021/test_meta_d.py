@@ -1,3 +1,4 @@
+import examples
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,3 +143,10 @@ def test_ratings_off_the_scale_are_named():
 def test_bad_count_vectors_are_refused(first, second, message):
     with pytest.raises(bm.InputError, match=message):
         bm.MetaD.from_counts(first, second)
+
+
+def test_a_cell_with_one_stimulus_is_named():
+    frame = examples.trials("meta-d", within={"condition": ["a", "b"]})
+    assert "Only one stimulus" not in repr(examples.model("meta-d", frame, within="condition"))
+    model = examples.model("meta-d", frame.query("condition == 'a' or stimulus == 1"), within="condition")
+    assert "Only one stimulus was shown in 'b'." in repr(model)

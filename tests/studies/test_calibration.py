@@ -12,23 +12,14 @@ from bayesmeta.posterior.additions import Additions
 from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.studies.calibration_study import uniform_rank, uniformity
 
-# Under the default eta, many data sets are so extreme that a fit takes minutes.
-NARROWER = {"eta": "halfnormal(0.3)"}
-
 
 @pytest.mark.study
 @pytest.mark.parametrize("name", examples.FAMILIES)
-def test_every_family_has_uniform_ranks(name):
+def test_every_family_is_calibrated_at_the_default_priors_and_budget(name):
     options, alpha = examples.FAMILIES[name][1], 0.05 / len(examples.FAMILIES)
-    if name not in ("mpt", "critical-test", "ranking-test"):
-        options = options | {"priors": NARROWER | ({"p_exp.mu": "normal(0, 0.5)"} if name.endswith("bim") else {})}
-    budget = {"max_draws": 1200, "attempts": 2}
-    found = bm.studies.calibration(
-        name, participants=4, trials=30, replicates=100, alpha=alpha, seed=1, **budget, **options
-    )
+    found = bm.studies.calibration(name, participants=4, trials=30, replicates=100, alpha=alpha, seed=1, **options)
     print(name, found.sentence, f"90% intervals cover {found.summary['coverage_90'].mean():.1%}.", flush=True)
-    assert not found.failed and found.summary["p_adjusted"].min() >= alpha
-    assert found.verdict == ("calibrated" if found.unconverged <= 5 else "incomplete")
+    assert found.verdict == "calibrated"
 
 
 SMALL = {"participants": 4, "trials": 20, "workers": 1, "seed": 1, **examples.TWO_HT}

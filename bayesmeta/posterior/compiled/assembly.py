@@ -141,6 +141,7 @@ def _hierarchy(blocks: list[_Block], places: np.ndarray, known: int) -> tuple[Co
     priors = CovariancePriors(
         _joined([block.prior.block for block in blocks], np.int64),
         _joined([block.prior.tables for block in blocks]).reshape(-1, TABLE_SIZE, 2),
+        _joined([np.full(len(block.kinds), block.prior.taper) for block in blocks]),
         _joined([block.prior.pair_weights for block in blocks]),
     )
     lead, expected, cross = (

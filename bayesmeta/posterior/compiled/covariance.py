@@ -5,7 +5,7 @@ correlation matrix F Fᵀ. It is the one in which the prior makes them independe
 precision's under the inverse Wishart, where the block is `inverted`. Let S be F Fᵀ or its inverse, so that it has the
 covariance's correlations. Then the precision is Q = D S⁻¹ D with D = sqrt(diag(S)) / s, and the log prior is
 
-    - Σ pair_weight · log cosh y  +  Σ f(-log D),
+    - Σ pair_weight · log cosh y  +  Σ f(-log D)  -  Σ (taper · s)⁴,
 
 with f tabulated by `design.covariance_prior`. Pairs run row by row below the diagonal.
 
@@ -129,11 +129,12 @@ def log_prior(
         scale[j] = math.sqrt(room[SHAPE, j, j]) / sd[i, 0]
         log_scale = math.log(scale[j])
         density, slope = tabulated(priors.table[i], -log_scale)
-        total += density + math.log(sd[i, 1]) + members * log_scale
+        penalty = (priors.taper[i] * sd[i, 0]) ** 4
+        total += density - penalty + math.log(sd[i, 1]) + members * log_scale
         by_log_scale = members - slope
         for k in range(size):
             by_log_scale += 2 * room[BY_Q, j, k] * room[Q, j, k]
-        by_u[i] = sd[i, 2] - by_log_scale * sd[i, 1]
+        by_u[i] = sd[i, 2] - (by_log_scale + 4 * penalty) * sd[i, 1]
         for k in range(size):
             room[_FIRST, j, k] = -by_log_scale / room[SHAPE, j, j] * room[SHAPE, j, k]
     if not inverted:

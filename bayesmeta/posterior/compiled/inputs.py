@@ -53,6 +53,7 @@ class CovariancePriors(NamedTuple):
 
     label: Integers
     table: Matrices
+    taper: Floats
     pair_weight: Floats
 
 

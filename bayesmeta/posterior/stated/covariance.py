@@ -6,6 +6,9 @@ correlation matrix of a block of K traits, and v = diag(C⁻¹):
     inverse Wishart    p(C) ∝ (|C| Π sqrt(v))^-(K + 1)      s = sqrt(v) · |η| / χ
     LKJ(shape)         p(C) ∝ |C|^(shape - 1)               s = |η|
 
+A taper is a factor in the density of s. It changes the law of C too, so only the two densities' product is then exact,
+up to a constant.
+
 Matrices are stacks of one, as `ops` takes them.
 """
 
@@ -108,21 +111,29 @@ def _correlation(name: str, prior: Covariance, order: np.ndarray) -> Any:
     return pm.CustomDist(name, np.zeros(len(beta)), **functions, **options)
 
 
+def _sizes(prior: Covariance, rng: np.random.Generator, draws: int) -> np.ndarray:
+    sd, correlation = prior.untapered(rng, draws)
+    inflation = np.diagonal(np.linalg.inv(prior.matrix(correlation)), axis1=1, axis2=2) if prior.shape is None else 1
+    return sd / np.sqrt(inflation)
+
+
 def _standard_deviations(name: str, prior: Covariance, unit: Any) -> Any:
     """SDs that are `unit` times sizes whose logs have the prior's tabulated densities."""
     tables = prior.tables
     log_total = (logsumexp(tables[..., 0], axis=1) + np.log(TABLE_STEP)).sum()
 
     def logp(value: Any, unit: Any) -> Any:
-        return (interpolated(tables, pt.log(value / unit)) - pt.log(value)).sum() - log_total
+        penalty = (prior.taper * value) ** 4 if prior.taper else 0
+        return (interpolated(tables, pt.log(value / unit)) - pt.log(value) - penalty).sum() - log_total
 
     def random(unit: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
-        batch = _batch(unit, size)
-        sd, correlation = prior.sample(rng, int(np.prod(batch)))
-        inflation = (
-            np.diagonal(np.linalg.inv(prior.matrix(correlation)), axis1=1, axis2=2) if prior.shape is None else 1
-        )
-        return unit * (sd / np.sqrt(inflation)).reshape(*batch, -1)
+        sd = np.array(np.broadcast_to(unit, (*_batch(unit, size), len(tables))), float)
+        flat, again = sd.reshape(-1, len(tables)), np.ones((sd.size // len(tables), len(tables)), bool)
+        while again.any():
+            drawn = flat * _sizes(prior, rng, len(flat))
+            kept = again & prior.passes(drawn, rng)
+            flat[kept], again = drawn[kept], again & ~kept
+        return sd
 
     usual = pt.as_tensor(np.exp(GRID[tables[..., 0].argmax(axis=1)]))
     functions = {"logp": logp, "random": random, "support_point": lambda rv, size, unit: usual}

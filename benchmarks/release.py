@@ -1,0 +1,49 @@
+"""The slowest fits beside release 0.2.0, which is taken from the repository's history.
+
+Both times are the whole process. 0.2.0 stops sooner, since it does not ask tail ESS and correlations to converge.
+"""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import examples
+from benchmarks.stan import SEEDS, seconds_by_seed, warm_up
+from benchmarks.timing import BAYESMETA, process
+
+_COMMIT, _CONDITIONS = "cb56bb7", {"condition": ["a", "b"]}
+
+
+def _analyses(shared: Path, scratch: Path) -> dict[str, Path]:
+    case, folders = "Recognition BIM, continuous", [scratch / name for name in ("continuous", "items")]
+    for folder in folders:
+        folder.mkdir()
+    items = examples.trials("BIM", 100, 60, within=_CONDITIONS, between={"group": ["old", "young"]})
+    items["item"] = items.groupby(["participant", "condition"], observed=True).cumcount()
+    study = {"model": "recognition-bim", "data": str(shared / "data/hu2021/study4.csv"), "scale": (1, 4), "seed": 1}
+    design = {"within": ["phase", "material"], "between": "group"}
+    return {
+        "BIM with items": examples.analysis(
+            "BIM", items, folders[1], within="condition", formulas={"m_conf": "condition + (1 | item)"}
+        ),
+        "Study 4": examples.write_toml(scratch / "study4.toml", study | design),
+        case: examples.analysis(
+            case, examples.trials(case, 100, 100, within=_CONDITIONS), folders[0], within="condition"
+        ),
+    }
+
+
+def release(shared: Path, scratch: Path) -> None:
+    process(["git", "archive", _COMMIT, "--output", scratch / "old.tar"])
+    shutil.unpack_archive(scratch / "old.tar", scratch / "old", filter="data")
+    warm_up()
+    for name, analysis in _analyses(shared, scratch).items():
+        command = [*BAYESMETA, "run", analysis, "--posterior-only"]
+        process([*command, "--max-draws", 10], scratch / "old", allowed=(0, 3))
+        theirs = process(command, scratch / "old")[0]
+        times, shown = seconds_by_seed(["run", analysis], scratch, SEEDS, 2 * theirs)
+        print(f"  {name}: 0.2.0 {theirs:.0f} s, now {shown} s: {theirs / np.max(times):.1f}× (target 4×)", flush=True)
+
+
+SECTIONS = {release.__name__: release}
