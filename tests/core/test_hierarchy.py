@@ -58,6 +58,7 @@ def quantities(draws):
     "options",
     [
         {},
+        {"covariance": "tapered"},
         {"priors": {"eta": "uniform(0, 2)", "g.mu": "normal(0.5, 0.3)"}},
         {"covariance": "lkj(2)", "priors": {"g.eta": "exponential(2)"}},
         {"correlate": "parameter", "formulas": {"Dn": "condition + (1 | item)"}},
@@ -86,7 +87,32 @@ def test_twelve_traits_always_start_and_have_the_stated_prior():
     assert stats.kstest(direct.correlation[:, 30], stats.uniform(-1, 2).cdf).pvalue > 0.01
 
 
-@pytest.mark.parametrize("options", [{}, {"covariance": "lkj(3)"}, {"correlate": "parameter"}, {"correlate": "none"}])
+def test_the_tapered_prior_is_the_inverse_wishart_times_its_taper():
+    model, rng = examples.model("meta-d", examples.trials("meta-d")), np.random.default_rng(1)
+    sigma = stats.invwishart(10, np.eye(9)).rvs(40_000, random_state=rng)
+    root = np.sqrt(np.diagonal(sigma, axis1=1, axis2=2))
+    sd, correlation = np.abs(rng.normal(1, 1, root.shape)) * root, sigma[:, 1, 0] / root[:, 0] / root[:, 1]
+    kept = rng.random(len(sd)) < np.exp(-((sd / 3) ** 4).sum(axis=1))
+    direct = Draws.from_prior(model.design, 10_000, rng)
+    assert direct.sd.max() < 6 < np.quantile(sd, 0.99) and "tapered by exp(-(SD / 3)^4)" in " ".join(
+        repr(model).split()
+    )
+    assert stats.ks_2samp(direct.sd, sd[kept]).pvalue.min() > 1e-3
+    assert stats.ks_2samp(direct.correlation[:, 0], correlation[kept]).pvalue > 1e-3
+
+
+def test_a_prior_for_eta_takes_the_place_of_the_taper():
+    frame, priors = examples.trials("meta-d"), {"m_ratio.eta": "uniform(0, 10)"}
+    assert examples.model("meta-d", frame, priors=priors).spec.covariance == "inverse-wishart"
+    assert bm.MPT(examples.recognition(4), **examples.TWO_HT).spec.covariance == "inverse-wishart"
+    with pytest.raises(bm.InputError, match="takes no prior for eta"):
+        examples.model("meta-d", frame, priors=priors, covariance="tapered")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"covariance": "lkj(3)"}, {"covariance": "tapered", "correlate": "parameter"}, {"correlate": "none"}],
+)
 def test_the_posterior_gradient_matches_finite_differences(options):
     frame, design = with_items()
     model = bm.MPT(frame, **examples.TWO_HT, **design, **options)

@@ -39,7 +39,7 @@ def test_pm_sample_gives_the_posterior_of_fit():
     )
 
 
-@pytest.mark.parametrize("covariance", ["inverse-wishart", "lkj(2)"])
+@pytest.mark.parametrize("covariance", ["inverse-wishart", "tapered", "lkj(2)"])
 def test_the_prior_predictive_has_the_stated_prior(covariance):
     frame = examples.trials("bim-continuous", 3, 4).assign(item=np.arange(12) % 4, lag=np.arange(12) ** 0.5)
     model = examples.model("bim-continuous", frame, covariance=covariance, formulas={"mu_m": "(lag | item)"})
