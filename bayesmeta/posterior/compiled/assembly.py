@@ -16,7 +16,7 @@ from bayesmeta.numerics.interpolation import TABLE_SIZE
 from bayesmeta.numerics.simd import LANES
 from bayesmeta.posterior.approximation import Approximation
 from bayesmeta.posterior.compiled.callback import CompiledDensity
-from bayesmeta.posterior.compiled.covariance import MATRICES, partial_coordinates, sd_coordinate
+from bayesmeta.posterior.compiled.covariance import BY_Q, MATRICES, Q, partial_coordinates, sd_coordinate
 from bayesmeta.posterior.compiled.inputs import (
     Blocks,
     Coefficients,
@@ -172,7 +172,15 @@ def _hierarchy(blocks: list[_Block], places: np.ndarray, known: int) -> tuple[Co
     return priors, starts, sites
 
 
-def _easing(design: Design, data: Dataset, places: np.ndarray) -> Easing:
+def _diagonal_places(blocks: Blocks, effect: np.ndarray, matrix: int) -> np.ndarray:
+    """Where the rooms hold these effects' entries of a matrix."""
+    block = np.searchsorted(blocks.effect, effect, "right") - 1
+    size = np.diff(blocks.kind)[block]
+    kind, padded = (effect - blocks.effect[block]) // LANES % size, size + -size % LANES
+    return blocks.room[block] + (matrix * size + kind) * padded + kind
+
+
+def _easing(design: Design, data: Dataset, places: np.ndarray, blocks: Blocks) -> Easing:
     """The family's walls in participants' traits. Where cells share a trait, those of the first that has any.
 
     Items and trial covariates give each trial a wall of its own, and no one map can ease them all.
@@ -190,7 +198,9 @@ def _easing(design: Design, data: Dataset, places: np.ndarray) -> Easing:
     matrix = sparse.hstack([design.by_unit.matrix[rows.ravel()], design.by_person[rows.ravel()]], "csr")
     entries, start = matrix.tocoo(), matrix.indptr[::2].astype(np.int64)
     linear = design.by_unit.offset.ravel()[rows], _sparse([(entries.row % 2, places[entries.col], entries.data)]), start
-    return Easing(places[known + trait[kept]], *linear, walls.position[kept], walls.side[kept])
+    effect = places[known + trait[kept]]
+    in_rooms = _diagonal_places(blocks, effect, Q), _diagonal_places(blocks, effect, BY_Q)
+    return Easing(effect, *in_rooms, *linear, walls.position[kept], walls.side[kept])
 
 
 def _order(blocks: list[_Block], groupings: list[Grouping], known: int) -> np.ndarray:
@@ -209,14 +219,17 @@ def compile_posterior(design: Design, data: Dataset, approximation: Approximatio
     # The tree's kernel is quicker where neighbouring units have the same responses.
     units = np.argsort(np.append(seen.category, 0)[seen.start[:-1]], kind="stable")
     mix, untilted = np.linalg.cholesky(approximation.uncertainty), (np.zeros((0, known)), np.zeros(0), np.zeros(0))
+    priors, starts, sites = _hierarchy(blocks, places, known)
     posterior = Posterior(
         family.kernel.address,
         family.constants,
         seen.take(units),
         _predictors(design.by_unit.offset, [x, *(grouping.z for grouping in groupings)], places, units),
         Coefficients(design.prior_mean, design.prior_sd, approximation.coefficient, mix, *untilted),
-        *_hierarchy(blocks, places, known),
-        _easing(design, data, places),
+        priors,
+        starts,
+        sites,
+        _easing(design, data, places, starts),
     )
     u = sd_coordinate(np.clip(np.sqrt(_joined([np.diag(block.covariance) for block in blocks])), 0.05, 5))
     y = _joined([block.partials for block in blocks])

@@ -192,7 +192,7 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, work: np.ndar
             _vectors(centre, blocks, b),
             _vectors(effects, blocks, b),
         )
-    total += walls.ease(model.walls, effects, kept)
+    total += walls.ease(model.walls, rooms, effects, kept)
     if draw:
         _write_draw(model, effects, sd, rooms, out)
         return 0.0
@@ -206,7 +206,7 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, work: np.ndar
     _add_product(matrix.row, matrix.column, matrix.weight, 0, len(matrix.row), effects, parts)
     total += _log_likelihood(model, view(parts, 0, shape), logp, view(by_parts, 0, shape))
     _add_product(matrix.column, matrix.row, matrix.weight, 0, len(matrix.row), by_parts, by_effect)
-    walls.carry_back(model.walls, kept, effects, by_effect)
+    walls.carry_back(model.walls, kept, rooms, effects, by_effect)
 
     for b in range(len(blocks.members) - 1, -1, -1):
         room, members = _room(rooms, blocks, b), blocks.members[b]

@@ -102,10 +102,13 @@ class Sites(NamedTuple):
 class Easing(NamedTuple):
     """Wall i moves `effect[i]`. Its x and its guide are offset[i] + its entries of the matrix times the effects.
 
-    Those entries run from `start[i]`, and their rows are 0 and 1.
+    Those entries run from `start[i]`, and their rows are 0 and 1. `precision` and `by_precision` are the places, in
+    `covariance`'s rooms, of the effect's diagonal entry of Q and of the gradient by it.
     """
 
     effect: Integers
+    precision: Integers
+    by_precision: Integers
     offset: Matrix
     matrix: Sparse
     start: Integers
