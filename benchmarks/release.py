@@ -38,10 +38,11 @@ def release(shared: Path, scratch: Path) -> None:
     process(["git", "archive", _COMMIT, "--output", scratch / "old.tar"])
     shutil.unpack_archive(scratch / "old.tar", scratch / "old", filter="data")
     warm_up()
+    for case in "BIM", "Recognition BIM":
+        small = examples.analysis(case, examples.trials(case, 4, 40), scratch)
+        process([*BAYESMETA, "run", small, "--posterior-only", "--max-draws", 10], scratch / "old", allowed=(0, 3))
     for name, analysis in _analyses(shared, scratch).items():
-        command = [*BAYESMETA, "run", analysis, "--posterior-only"]
-        process([*command, "--max-draws", 10], scratch / "old", allowed=(0, 3))
-        theirs = process(command, scratch / "old")[0]
+        theirs = process([*BAYESMETA, "run", analysis, "--posterior-only"], scratch / "old")[0]
         times, shown = seconds_by_seed(["run", analysis], scratch, SEEDS, 2 * theirs)
         print(f"  {name}: 0.2.0 {theirs:.0f} s, now {shown} s: {theirs / np.max(times):.1f}× (target 4×)", flush=True)
 

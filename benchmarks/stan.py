@@ -28,7 +28,7 @@ _DATA = {
 }
 SEEDS = int(os.environ.get("SEEDS", 3))
 # A run is stopped at this many times its target.
-_PATIENCE = 3
+_PATIENCE = 2
 
 
 @cache
