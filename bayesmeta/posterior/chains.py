@@ -19,6 +19,8 @@ _LOGP, _ACCEPTANCE, _SHORTENED, _DIVERGING = map(
 )
 # A step that is cut often ends its orbit, so a steep region is explored well only if few are.
 _CUT_COSTS = 4
+# A chain that cuts this share of its steps is held up.
+_STEEP = 0.04
 _KINDS = {"n_steps": np.int64, "depth": np.int64, "diverging": bool}
 # Steps vary by this share from draw to draw, so that no orbit's length keeps matching a period.
 _JITTER = 0.15
@@ -34,14 +36,15 @@ _STUCK = (
 class Care(NamedTuple):
     """Tuning draws; the acceptance rate aimed at; and the most times that a step is halved.
 
-    No orbit ends at a U-turn before it has doubled `least_depth` times. That is for slow chains, which may as well
-    be held up in a steep region, so half of their orbits then take steps a third as long.
+    No orbit ends at a U-turn before it has doubled `least_depth` times. That is for slow chains. If they are
+    `held_up` in a steep region, half of their orbits take steps a third as long.
     """
 
     tune: int
     acceptance: float
     halvings: int
     least_depth: int = 0
+    held_up: bool = False
 
 
 class _Chain:
@@ -63,9 +66,10 @@ class _Chain:
         """Make a transition, and keep its draw. Returns its acceptance rate, less a penalty for steps that were cut."""
         density, uniform = self._density, self._rng.random(orbit.UNIFORMS + 2)
         self._rng.standard_normal(out=self.state[MOMENTUM])
-        step *= (1 + _JITTER * (2 * uniform[-1] - 1)) / (3 if care.least_depth and uniform[-2] < 0.5 else 1)
+        step *= (1 + _JITTER * (2 * uniform[-1] - 1)) / (3 if care.held_up and uniform[-2] < 0.5 else 1)
+        limits = care.halvings, care.least_depth
         room = self._states, self._marks, self._stop, self._report
-        self._transition(density.address, density.context, tuple(metric), step, *care[2:], uniform, *room)
+        self._transition(density.address, density.context, tuple(metric), step, *limits, uniform, *room)
         if not self._stop[0]:
             self.draws.append(density.natural(self.state[POINT])[: self._width].copy())
             self.statistics.append([*self._report.tolist(), step])
@@ -140,7 +144,9 @@ class Chains:
 
     def lengthened(self, care: Care) -> Care:
         """With twice the steps in an orbit: for a slow direction, whose orbits the quick ones end too soon."""
-        return care._replace(least_depth=max(round(self.taken(0)[1]["depth"].mean()), care.least_depth) + 1)
+        statistics = self.taken(0)[1]
+        depth = max(round(statistics["depth"].mean()), care.least_depth) + 1
+        return care._replace(least_depth=depth, held_up=care.held_up or statistics["shortened"].mean(1).max() > _STEEP)
 
     @property
     def diverged(self) -> bool:

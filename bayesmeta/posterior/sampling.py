@@ -22,7 +22,8 @@ _MOST_VALUES = 170_000_000
 _STEPS_IN_VAIN = 100_000
 # The fewest draws per chain that have diagnostics; and how many of the worst quantities are looked at before the rest.
 _FEWEST, _LAGGARDS = 10, 12
-# Chains that would need more draws than this get longer orbits, each time that they have doubled, up to this depth.
+# Chains that would need more draws than this get longer orbits, up to this depth. They get them again once their
+# draws have doubled, if they would need twice as many.
 _SLOW, _DEEPEST = 3000, 7
 # An R-hat in tuning shows as much beforehand. The orbits double for each of these that it exceeds.
 _APART = (1.15, 1.3)
@@ -123,7 +124,7 @@ class _Run:
         care = care._replace(tune=care.tune * self._patience, acceptance=max(care.acceptance, self._least_acceptance))
         self._doing, self._dropped, self._care = f"Sampling, attempt {number + 1}", 0, care
         self._expected = care.tune + min(2 * draws, self._most)
-        care, laggards, due = self._tune(care), None, Budget.draws
+        care, laggards, due, slow = self._tune(care), None, Budget.draws, _SLOW
         while True:
             chains.advance(draws, care)
             if chains.diverged and not is_last:
@@ -140,8 +141,8 @@ class _Run:
                 if found.mixed or is_spent:
                     return found
                 behind, laggards = by_quantity.max(), np.argsort(-by_quantity)[:_LAGGARDS]
-            if draws * behind > _SLOW and draws >= due and care.least_depth < _DEEPEST:
-                care, due = chains.lengthened(care), 2 * draws
+            if draws * behind > slow and draws >= due and care.least_depth < _DEEPEST:
+                care, due, slow = chains.lengthened(care), 2 * draws, 2 * _SLOW
             self._expected = care.tune + int(np.fmin(draws * max(behind, 1.2), self._most))
             draws = min(draws + max(draws // 8, int(draws * np.fmin(behind / 3 - 1, 0.5))), self._most)
 

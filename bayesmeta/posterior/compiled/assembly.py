@@ -199,8 +199,8 @@ def _easing(design: Design, data: Dataset, places: np.ndarray, blocks: Blocks) -
     entries, start = matrix.tocoo(), matrix.indptr[::2].astype(np.int64)
     linear = design.by_unit.offset.ravel()[rows], _sparse([(entries.row % 2, places[entries.col], entries.data)]), start
     effect = places[known + trait[kept]]
-    in_rooms = _diagonal_places(blocks, effect, Q), _diagonal_places(blocks, effect, BY_Q)
-    return Easing(effect, *in_rooms, *linear, walls.position[kept], walls.side[kept])
+    precision, by_precision = (_diagonal_places(blocks, effect, matrix) for matrix in (Q, BY_Q))
+    return Easing(effect, precision, by_precision, *linear, walls.position[kept], walls.side[kept])
 
 
 def _order(blocks: list[_Block], groupings: list[Grouping], known: int) -> np.ndarray:
