@@ -29,8 +29,8 @@ def test_one_trial_out_of_counts_has_its_closed_form():
     assert found.reliable and abs(found.elpd - 14 * np.log(14 / 21) - 6 * np.log(6 / 21)) < 3 * found.mcse + 0.01
 
 
-def refit(frame):
-    return bm.MPT(frame, equations=COIN).fit(seed=2, draws=1500)
+def refit(frame, draws=1500):
+    return bm.MPT(frame, equations=COIN).fit(seed=2, draws=draws)
 
 
 def test_leaving_out_a_trial_agrees_with_refits():
@@ -64,7 +64,8 @@ def test_an_influential_trial_is_repaired():
     frame = pd.DataFrame({"participant": range(len(yes)), "yes": yes, "no": 500 - yes})
     found = refit(frame).loo()
     frame.loc[0, "yes"] = 0
-    expected = np.log(refit(frame).participants()["p"][0])
+    # The mean of so skewed a posterior takes many draws.
+    expected = np.log(refit(frame, 8000).participants()["p"][0])
     once = found.pointwise.query("trials == 1")["elpd"]
     assert found.repaired > 0 and found.reliable
     assert len(once) == 4 and once.mean() == pytest.approx(expected, abs=0.15)
