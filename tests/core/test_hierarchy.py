@@ -111,7 +111,7 @@ def test_a_prior_for_eta_takes_the_place_of_the_taper():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"covariance": "lkj(3)"}, {"covariance": "tapered", "correlate": "parameter"}, {"correlate": "none"}],
+    [{}, {"covariance": "lkj(3)"}, {"covariance": "tapered"}, {"correlate": "parameter"}, {"correlate": "none"}],
 )
 def test_the_posterior_gradient_matches_finite_differences(options):
     frame, design = with_items()
