@@ -10,6 +10,7 @@ import pandas as pd
 import bayesmeta as bm
 from bayesmeta.catalogue import all_families
 
+CONDITIONS = {"condition": ["a", "b"]}
 _STRENGTHS = {"scale": (1, 6), "classes": ["weak", "strong"]}
 CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "BIM": ("bim", {"scale": (1, 5)}),
@@ -35,6 +36,12 @@ def truth(case: str) -> dict[str, Any]:
 def trials(case: str, participants: int, each: int, **design: Any) -> pd.DataFrame:
     name, options = CASES[case]
     return bm.simulate(name, truth(case), participants=participants, trials=each, sd=0.3, seed=7, **design, **options)
+
+
+def with_items(participants: int, each: int) -> pd.DataFrame:
+    """Trials for BIM in two conditions and two groups, with a column `item`."""
+    frame = trials("BIM", participants, each, within=CONDITIONS, between={"group": ["old", "young"]})
+    return frame.assign(item=frame.groupby(["participant", "condition"], observed=True).cumcount())
 
 
 def model(case: str, data: pd.DataFrame | Path, **design: Any) -> bm.Model:

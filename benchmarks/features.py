@@ -11,7 +11,6 @@ import bayesmeta as bm
 from benchmarks import examples
 from benchmarks.timing import BAYESMETA, Table, call, process
 
-_CONDITIONS = {"condition": ["a", "b"]}
 _NEAR, _FAR = "p_exp[a] > p_exp[b]", "m_conf[a] < 0.5"
 
 
@@ -26,9 +25,7 @@ def _in_python(participants: int, each: int, scratch: Path) -> dict[str, float]:
         seconds[name], result = call(work)
         return result
 
-    design = {"within": _CONDITIONS, "between": {"group": ["old", "young"]}}
-    frame = timed("simulate", lambda: examples.trials("BIM", participants, each, **design))
-    frame["item"] = frame.groupby(["participant", "condition"], observed=True).cumcount()
+    frame = timed("simulate", lambda: examples.with_items(participants, each))
     frame["age"] = np.random.default_rng(7).normal(40, 10, participants + 1)[frame["participant"]]
     examples.analysis("BIM", frame, scratch, within="condition")
     model = timed("read a CSV", lambda: examples.model("BIM", scratch / "trials.csv", within="condition"))
@@ -89,7 +86,7 @@ def studies(shared: Path, scratch: Path) -> None:
     others = {key: value for key, value in examples.truth("BIM").items() if key != "rho"}
     without_rho = {"model": name, "values": others, "fixed": {"rho": 0.0}}
     plans = {
-        "power": simulated | {"within": _CONDITIONS, "affects": "p_exp", "hypothesis": _NEAR},
+        "power": simulated | {"within": examples.CONDITIONS, "affects": "p_exp", "hypothesis": _NEAR},
         "recovery": simulated,
         "model-recovery": {"models": {"free": simulated, "fixed": without_rho}},
         "calibration": {"model": name, "max_draws": 1200, "attempts": 2},

@@ -9,18 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import examples
-from benchmarks.stan import SEEDS, seconds_by_seed, warm_up
-from benchmarks.timing import BAYESMETA, process
+from benchmarks.timing import BAYESMETA, SEEDS, process, seconds_by_seed, warm_up
 
-_COMMIT, _CONDITIONS = "cb56bb7", {"condition": ["a", "b"]}
+_COMMIT = "cb56bb7"
 
 
 def _analyses(shared: Path, scratch: Path) -> dict[str, Path]:
     case, folders = "Recognition BIM, continuous", [scratch / name for name in ("continuous", "items")]
     for folder in folders:
         folder.mkdir()
-    items = examples.trials("BIM", 100, 60, within=_CONDITIONS, between={"group": ["old", "young"]})
-    items["item"] = items.groupby(["participant", "condition"], observed=True).cumcount()
+    items = examples.with_items(100, 60)
     study = {"model": "recognition-bim", "data": str(shared / "data/hu2021/study4.csv"), "scale": (1, 4), "seed": 1}
     design = {"within": ["phase", "material"], "between": "group"}
     return {
@@ -29,7 +27,7 @@ def _analyses(shared: Path, scratch: Path) -> dict[str, Path]:
         ),
         "Study 4": examples.write_toml(scratch / "study4.toml", study | design),
         case: examples.analysis(
-            case, examples.trials(case, 100, 100, within=_CONDITIONS), folders[0], within="condition"
+            case, examples.trials(case, 100, 100, within=examples.CONDITIONS), folders[0], within="condition"
         ),
     }
 

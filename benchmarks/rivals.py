@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import bayesmeta as bm
-from benchmarks.timing import BAYESMETA, fit_seconds, process, show_ratio
+from benchmarks.timing import BAYESMETA, process, seconds_by_seed, show_ratio, warm_up
 
 BASELINES = Path(__file__).parent / "baselines"
 SOURCE_MONITORING = ["--participant", "subject", "--equations", "2htsm", "--restrict", "D1=D2=D3, d1=d2, a=g"]
@@ -36,25 +36,26 @@ def _plain_pymc(shared: Path, *arguments: Any) -> float:
     return _to_ess_400(_plain(shared, *arguments))
 
 
+def _median_seconds(arguments: list[Any], scratch: Path) -> float:
+    warm_up()
+    return float(np.median(seconds_by_seed(["fit", *arguments], scratch, 3, 300)[0]))
+
+
 def critical_test(shared: Path, scratch: Path) -> None:
-    ours = fit_seconds(
-        ["critical-test", shared / "data/strength/ratings.csv", "--scale", 1, 6, "--posterior-only"], scratch
-    )
+    ours = _median_seconds(["critical-test", shared / "data/strength/ratings.csv", "--scale", 1, 6], scratch)
     errors = shared / "data/strength/diagnostic_errors.csv"
     show_ratio("plain PyMC", _plain_pymc(shared, "critical-test", errors), ours, 2)
 
 
 def critical_test_jags(shared: Path, scratch: Path) -> None:
-    ours = fit_seconds(
-        ["critical-test", shared / "data/strength/ratings.csv", "--scale", 1, 6, "--posterior-only"], scratch
-    )
+    ours = _median_seconds(["critical-test", shared / "data/strength/ratings.csv", "--scale", 1, 6], scratch)
     command = ["Rscript", "run_jags.R", shared / "data/strength/diagnostic_errors.csv", 10_000]
     show_ratio("JAGS", _to_ess_400(command, shared / "reference"), ours, 40)
 
 
 def source_monitoring(shared: Path, scratch: Path) -> None:
     data = shared / "data/mpt/source_monitoring.csv"
-    ours = fit_seconds(["mpt", data, *SOURCE_MONITORING], scratch)
+    ours = _median_seconds(["mpt", data, *SOURCE_MONITORING], scratch)
     show_ratio("plain PyMC", _plain_pymc(shared, "source-monitoring", data), ours, 2)
 
 
@@ -66,7 +67,20 @@ def maximum_likelihood(shared: Path, scratch: Path) -> None:
     design = pd.DataFrame({"participant": np.arange(1000).repeat(50), "confidence": 50.5, "correct": 1})
     values = {name: rng.uniform(*ends, 1000).repeat(50) for name, ends in ranges.items()}
     bm.BIM(design, scale=(0, 100)).simulate(seed=1, **values).to_csv(scratch / "sets.csv", index=False)
-    ours = fit_seconds(["bim", scratch / "sets.csv", "--scale", 0, 100, "--ml"], scratch)
+    command = [
+        *BAYESMETA,
+        "fit",
+        "bim",
+        scratch / "sets.csv",
+        "--scale",
+        0,
+        100,
+        "--ml",
+        "--out",
+        scratch / "out",
+        "--force",
+    ]
+    ours = min(process(command)[0] for _ in range(2))
     show_ratio(
         "Nelder-Mead", process([sys.executable, BASELINES / "nelder_mead.py", scratch / "sets.csv"])[0], ours, 10
     )

@@ -8,7 +8,6 @@ and SEEDS the number of seeds for the hard data sets.
 import io
 import json
 import os
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,14 +18,13 @@ import pandas as pd
 import bayesmeta as bm
 from bayesmeta.posterior.diagnostics import ess_and_r_hat
 from benchmarks.rivals import BASELINES, SOURCE_MONITORING
-from benchmarks.timing import BAYESMETA, process
+from benchmarks.timing import SEEDS, process, seconds_by_seed, warm_up
 
 _DATA = {
     "meta_d": "data/files/confidence_database_hu_2017.csv",
     "source_monitoring": "data/mpt/source_monitoring.csv",
     "crossed_items": "data/mpt/skk13.csv",
 }
-SEEDS = int(os.environ.get("SEEDS", 3))
 # A run is stopped at this many times its target.
 _PATIENCE = 2
 
@@ -37,29 +35,6 @@ def _stan(shared: Path, name: str) -> tuple[float, pd.DataFrame]:
     command = [*python, BASELINES / "stan_summary.py", shared / "reference/stan", name, shared / _DATA[name]]
     figures, table = process(command)[1].splitlines()[-2:]
     return json.loads(figures)["seconds_to_ess_400"], pd.read_json(io.StringIO(table))
-
-
-def seconds_by_seed(arguments: Sequence[Any], scratch: Path, seeds: int, limit: float) -> tuple[list[float], str]:
-    """Of `bayesmeta` with these arguments, up to the first seed that does not converge, which gets NaN; and as text."""
-    command = [*BAYESMETA, *arguments, "--posterior-only", "--out", scratch / "out", "--force"]
-    times, shown = [], []
-    for seed in range(1, seeds + 1):
-        seconds = process([*command, "--seed", seed, "--time-limit", limit], allowed=(0, 3))[0]
-        record = json.loads((scratch / "out/result.json").read_text())
-        times.append(seconds if record["converged"] else np.nan)
-        shown.append(f"{seconds:.1f}")
-        if not record["converged"]:
-            shown.append(
-                f"R-hat {record['worst_r_hat']:.3f}, ESS {record['worst_ess']:.0f}: {record['worst_quantity']}"
-            )
-            break
-    return times, ", ".join(shown)
-
-
-def warm_up() -> None:
-    for model in bm.MetaD, bm.BIM:
-        model.family_type.kernel.address  # noqa: B018
-    bm.MPT(pd.DataFrame({"a": [3], "b": [4]}), equations="t a p\nt b 1-p").fit(1)
 
 
 def _in_stan_s_order(name: str, fit: bm.Fit) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Whole processes and single calls, timed."""
 
+import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -9,6 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+import bayesmeta as bm
+
+SEEDS = int(os.environ.get("SEEDS", 3))
 BAYESMETA = [sys.executable, "-m", "bayesmeta"]
 
 
@@ -42,13 +48,27 @@ class Table:
         print(f"  {name:38}{''.join(cell.rjust(10) for cell in cells)}", flush=True)
 
 
-def fit_seconds(arguments: Sequence[Any], scratch: Path) -> float:
-    """The median of three seeds, with a warm cache and the results written."""
-    command = [*BAYESMETA, "fit", *arguments, "--out", scratch / "out", "--force"]
-    subprocess.run(list(map(str, [*command, "--max-draws", 10])), capture_output=True)
-    times = [process([*command, "--seed", seed])[0] for seed in (1, 2, 3)]
-    print(f"  bayesmeta: {', '.join(f'{each:.1f}' for each in times)} s", flush=True)
-    return statistics.median(times)
+def seconds_by_seed(arguments: Sequence[Any], scratch: Path, seeds: int, limit: float) -> tuple[list[float], str]:
+    """Of `bayesmeta` with these arguments, up to the first seed that does not converge, which gets NaN; and as text."""
+    command = [*BAYESMETA, *arguments, "--posterior-only", "--out", scratch / "out", "--force"]
+    times, shown = [], []
+    for seed in range(1, seeds + 1):
+        seconds = process([*command, "--seed", seed, "--time-limit", limit], allowed=(0, 3))[0]
+        record = json.loads((scratch / "out/result.json").read_text())
+        times.append(seconds if record["converged"] else np.nan)
+        shown.append(f"{seconds:.1f}")
+        if not record["converged"]:
+            shown.append(
+                f"R-hat {record['worst_r_hat']:.3f}, ESS {record['worst_ess']:.0f}: {record['worst_quantity']}"
+            )
+            break
+    return times, ", ".join(shown)
+
+
+def warm_up() -> None:
+    for model in bm.MetaD, bm.BIM:
+        model.family_type.kernel.address  # noqa: B018
+    bm.MPT(pd.DataFrame({"a": [3], "b": [4]}), equations="t a p\nt b 1-p").fit(1)
 
 
 def show_ratio(baseline: str, theirs: float, ours: float, target: float) -> None:

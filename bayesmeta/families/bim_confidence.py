@@ -12,7 +12,7 @@ import numpy as np
 from bayesmeta.families.bim_reports import log_reports
 from bayesmeta.numerics.bivariate_normal import CORRELATION, HIGH, LOW, MEAN, log_strips
 from bayesmeta.numerics.jit import inline, jit, lean
-from bayesmeta.numerics.kernel import BatchKernel, among
+from bayesmeta.numerics.kernel import BatchKernel
 from bayesmeta.numerics.links import correlation
 from bayesmeta.numerics.memory import scratch, view
 from bayesmeta.numerics.normal import cdf_pdf
@@ -128,10 +128,10 @@ def confidence_kernel(
     scale = constants[2 + outcomes.size :]
     if levels == 1:
         for unit in range(len(t)):
-            for k in range(len(outcomes)):
-                first, last = among(category[start[unit] : start[unit + 1]], k, 1)
-                if first < last:
-                    rows = slice(start[unit] + first, start[unit] + last)
+            first = start[unit]
+            for last in range(first + 1, start[unit + 1] + 1):
+                if last == start[unit + 1] or category[last] != category[first]:
+                    k, rows, first = category[first], slice(first, last), last
                     found = _continuous(_arguments(t, unit, outcomes, k), scale, value[rows], count[rows], logp[rows])
                     _add_gradient(gradient, unit, outcomes, k, found)
         return 0.0

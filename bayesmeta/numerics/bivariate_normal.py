@@ -14,7 +14,19 @@ import numpy as np
 from bayesmeta.numerics.jit import inline, jit, lean
 from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import cdf_pdf, fast_exp, fast_log, log_cdf_slope, log_pdf
-from bayesmeta.numerics.simd import COUNTING, LANES, Lanes, as_lanes, clipped, if_less, largest_of, load, repeat, store
+from bayesmeta.numerics.simd import (
+    LANES,
+    Lanes,
+    as_lanes,
+    clipped,
+    if_less,
+    largest_of,
+    load,
+    present,
+    repeat,
+    store,
+    whole_lanes,
+)
 
 #: The rows that describe strips, and that hold the derivatives by them.
 LOW, HIGH, MEAN, CORRELATION = range(4)
@@ -134,10 +146,10 @@ def log_strips(strips: np.ndarray, logp: np.ndarray, by: np.ndarray) -> None:
 
     Short loops let the processor overlap the work on one set of lanes with that on the next.
     """
-    work = as_lanes(scratch(3, len(logp) + -len(logp) % LANES))
+    work = as_lanes(scratch(3, whole_lanes(len(logp))))
     end, steep, p = work[0], work[1], work[2]
     for j in range(len(p)):
-        size = if_less(load(COUNTING, 0), float(len(logp) - j * LANES), abs(load(strips[CORRELATION], j * LANES)), 0.0)
+        size = if_less(0.0, present(len(logp), j), abs(load(strips[CORRELATION], j * LANES)), 0.0)
         steep[j] = 1.0 / np.sqrt(1.0 - size * size)
         end[j] = fast_log((1.0 + size) * steep[j])
     for j in range(len(p)):

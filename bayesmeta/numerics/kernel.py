@@ -141,18 +141,6 @@ def gather(
 
 
 @inline
-def among(category: np.ndarray, low: int, size: int) -> tuple[int, int]:
-    """Where the observations in so many categories, from `low` on, start and stop."""
-    first = 0
-    while first < len(category) and category[first] < low:
-        first += 1
-    last = first
-    while last < len(category) and category[last] < low + size:
-        last += 1
-    return first, last
-
-
-@inline
 def log_likelihood(
     address: int,
     constants: np.ndarray,

@@ -13,8 +13,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model
 
+from bayesmeta.numerics.jit import inline
 from bayesmeta.numerics.memory import array_at
 
 LANES = 8
@@ -204,3 +205,15 @@ def as_lanes(context: Any, array: Any) -> Any:
         )
 
     return (view(array), generate) if array.layout == "C" else None
+
+
+@register_jitable
+def whole_lanes(size: Any) -> Any:
+    """A size rounded up to a multiple of eight. This one serves Python too."""
+    return size + -size % LANES
+
+
+@inline
+def present(size: int, batch: int) -> Lanes:
+    """1 in the lanes of this batch that hold one of `size` values, and 0 in the rest."""
+    return if_less(load(COUNTING, 0), float(size - batch * LANES), 1.0, 0.0)

@@ -38,6 +38,8 @@ class Effects(NamedTuple):
         [member, kind]; and what the data add to the population's precision, [member, kind, kind].
     response
         [member · kind, coefficient]: how the mean moves with the coefficients.
+    unbounded
+        A mask [member, kind] of the effects that the data bound on one side at most.
     """
 
     grouping: Grouping
@@ -45,6 +47,7 @@ class Effects(NamedTuple):
     mean: np.ndarray
     precision: np.ndarray
     response: np.ndarray
+    unbounded: np.ndarray | bool = False
 
     @property
     def conditional(self) -> np.ndarray:
@@ -64,16 +67,12 @@ class Effects(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """The quadratics; the coefficients' mean and covariance; and the random effects, in the order of `groupings`.
-
-    `unbounded` has a mask [member, kind] for each grouping, of the effects that the data bound on one side at most.
-    """
+    """The quadratics; the coefficients' mean and covariance; and the random effects, in the order of `groupings`."""
 
     quadratics: Quadratics
     coefficient: np.ndarray
     uncertainty: np.ndarray
     effects: list[Effects]
-    unbounded: tuple[np.ndarray, ...] = ()
 
 
 def _conjugate_gradients(matrix: sparse.csr_array, inverse: sparse.csr_array, right: np.ndarray) -> np.ndarray:
@@ -188,5 +187,5 @@ def approximate(design: Design, data: Dataset) -> Approximation:
         t = toward(family, seen, t, model.values(found.coefficient, found.effects))
         quadratics = quadratics.blended(Quadratics.around(family, seen, t, spread))
     found = model.solve(quadratics, covariances)
-    unbounded = tuple(_unbounded(family, seen, t, grouping) for grouping in model.groupings)
-    return replace(found, effects=_net_of_later(found), unbounded=unbounded)
+    net = [each._replace(unbounded=_unbounded(family, seen, t, each.grouping)) for each in _net_of_later(found)]
+    return replace(found, effects=net)

@@ -46,6 +46,11 @@ class Care(NamedTuple):
     least_depth: int = 0
     held_up: bool = False
 
+    @property
+    def most_depth(self) -> int:
+        """A lengthened orbit is past its U-turn, so doubling it again gains little, unless its steps are short."""
+        return self.least_depth if self.least_depth and not self.held_up else orbit.MOST_DEPTH
+
 
 class _Chain:
     def __init__(self, space: Space, seed: np.random.SeedSequence, stop: np.ndarray, width: int | None) -> None:
@@ -67,7 +72,7 @@ class _Chain:
         density, uniform = self._density, self._rng.random(orbit.UNIFORMS + 2)
         self._rng.standard_normal(out=self.state[MOMENTUM])
         step *= (1 + _JITTER * (2 * uniform[-1] - 1)) / (3 if care.held_up and uniform[-2] < 0.5 else 1)
-        limits = care.halvings, care.least_depth
+        limits = care.halvings, care.least_depth, care.most_depth
         room = self._states, self._marks, self._stop, self._report
         self._transition(density.address, density.context, tuple(metric), step, *limits, uniform, *room)
         if not self._stop[0]:

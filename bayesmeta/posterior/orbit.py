@@ -103,6 +103,7 @@ def transition(
     step: float,
     halvings: int,
     least_depth: int,
+    most_depth: int,
     uniform: np.ndarray,
     states: np.ndarray,
     marks: np.ndarray,
@@ -111,7 +112,7 @@ def transition(
 ) -> None:
     """Move states[CURRENT], which holds a point, its gradient and a new momentum. The report has its log density.
 
-    A tree of less than `least_depth` is not asked whether it has turned.
+    A tree of less than `least_depth` is not asked whether it has turned, and none grows beyond `most_depth`.
     `marks` is room for the travel and momentum at the start of each open subtree. Setting stop[0] cuts the work short.
     """
     current, first = states[CURRENT], -report[_LOGP]
@@ -127,7 +128,7 @@ def transition(
     _copy(current, states[near], 0, ROWS)
     _copy(current, states[far], 0, ROWS)
     report[_ENERGY], total, leaves, ended, kept = first, 1.0, 0, False, (0.0, 0.0)
-    for depth in range(MOST_DEPTH):
+    for depth in range(most_depth):
         if uniform[2 * depth] < 0.5:
             near, far, near_energy, far_energy, signed = far, near, far_energy, near_energy, -signed
         weight, open_marks = 0.0, 0
@@ -180,4 +181,4 @@ def compiled() -> Any:
     floats, number, whole = types.float64[::1], types.float64, types.int64
     metric, room = types.Tuple([floats, number[:, ::1], floats]), (number[:, :, ::1],) * 2
     with announced():
-        return transition.compile((whole, whole, metric, number, whole, whole, floats, *room, whole[::1], floats))
+        return transition.compile((whole, whole, metric, number, *(whole,) * 3, floats, *room, whole[::1], floats))

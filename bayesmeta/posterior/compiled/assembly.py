@@ -13,7 +13,7 @@ from bayesmeta.design.design import Design
 from bayesmeta.design.grouping import Grouping
 from bayesmeta.families.base import NO_WALLS
 from bayesmeta.numerics.interpolation import TABLE_SIZE
-from bayesmeta.numerics.simd import LANES
+from bayesmeta.numerics.simd import LANES, whole_lanes
 from bayesmeta.posterior.approximation import Approximation
 from bayesmeta.posterior.compiled.callback import CompiledDensity
 from bayesmeta.posterior.compiled.covariance import BY_Q, MATRICES, Q, partial_coordinates, sd_coordinate
@@ -115,7 +115,7 @@ def _predictors(
         part, first = group_rows(list(probe.T), len(probe))
         distinct = matrix[(first[:, None] * width + np.arange(width)).ravel()].tocoo()
         row, element = np.divmod(distinct.row, width)
-        entries.append(((used + row) * (width + -width % LANES) + element, place[distinct.col], distinct.data))
+        entries.append(((used + row) * whole_lanes(width) + element, place[distinct.col], distinct.data))
         offsets.append(np.pad(offset[first], ((0, 0), (0, -width % LANES))))
         parts.append(used + part[units])
         offset, place, used = np.zeros(offset.shape), place[matrix.shape[1] :], used + len(first)
@@ -145,7 +145,7 @@ def _hierarchy(blocks: list[_Block], places: np.ndarray, known: int) -> tuple[Co
         _joined([block.prior.pair_weights for block in blocks]),
     )
     lead, expected, cross = (
-        np.zeros(known + -known % LANES),
+        np.zeros(whole_lanes(known)),
         [b.expected(places) for b in blocks],
         [b.cross for b in blocks],
     )
@@ -158,7 +158,7 @@ def _hierarchy(blocks: list[_Block], places: np.ndarray, known: int) -> tuple[Co
         _joined([lead, *(by_batch(block.whitening.origin[:, block.kinds]) for block in blocks)]),
     )
     members, size = (np.array([len(getattr(block, name)) for block in blocks], np.int64) for name in ("place", "kinds"))
-    padded = members + -members % LANES
+    padded = whole_lanes(members)
     starts = Blocks(
         members,
         np.array([block.inverted for block in blocks], np.int64),
@@ -166,7 +166,7 @@ def _hierarchy(blocks: list[_Block], places: np.ndarray, known: int) -> tuple[Co
         _starts([len(block.prior.pairs[0]) for block in blocks]),
         _starts(padded * size, len(lead)),
         _starts(padded * size**2),
-        _starts(MATRICES * size * (size + -size % LANES)),
+        _starts(MATRICES * size * whole_lanes(size)),
         *(_starts([len(rows) for rows, _, _ in entries]) for entries in (expected, cross)),
     )
     return priors, starts, sites
@@ -176,7 +176,7 @@ def _diagonal_places(blocks: Blocks, effect: np.ndarray, matrix: int) -> np.ndar
     """Where the rooms hold these effects' entries of a matrix."""
     block = np.searchsorted(blocks.effect, effect, "right") - 1
     size = np.diff(blocks.kind)[block]
-    kind, padded = (effect - blocks.effect[block]) // LANES % size, size + -size % LANES
+    kind, padded = (effect - blocks.effect[block]) // LANES % size, whole_lanes(size)
     return blocks.room[block] + (matrix * size + kind) * padded + kind
 
 
@@ -214,7 +214,7 @@ def _order(blocks: list[_Block], groupings: list[Grouping], known: int) -> np.nd
 def compile_posterior(design: Design, data: Dataset, approximation: Approximation) -> Compiled:
     known, family, seen = len(design.coefficients), design.spec.family, data.observations
     x, groupings = design.by_unit.matrix[:, :known], [effects.grouping for effects in approximation.effects]
-    blocks = list(_laid_out(whitenings(approximation, x), known + -known % LANES))
+    blocks = list(_laid_out(whitenings(approximation, x), whole_lanes(known)))
     places = _joined([np.arange(known), *{id(block.place): block.place for block in blocks}.values()], int)
     # The tree's kernel is quicker where neighbouring units have the same responses.
     units = np.argsort(np.append(seen.category, 0)[seen.start[:-1]], kind="stable")

@@ -11,7 +11,7 @@ from bayesmeta.numerics.jit import inline, inline_view, lean
 from bayesmeta.numerics.kernel import log_likelihood
 from bayesmeta.numerics.links import softplus
 from bayesmeta.numerics.memory import scratch, view
-from bayesmeta.numerics.simd import LANES, as_lanes, load, repeat, store, total_of
+from bayesmeta.numerics.simd import LANES, as_lanes, load, repeat, store, total_of, whole_lanes
 from bayesmeta.posterior.compiled import covariance, walls
 from bayesmeta.posterior.compiled.inputs import Blocks, Coefficients, Posterior
 from bayesmeta.posterior.compiled.whitening import carry_back, population, whiten
@@ -47,7 +47,7 @@ def _add_totals(
 @inline_view
 def _room(rooms: np.ndarray, blocks: Blocks, b: int) -> np.ndarray:
     size = blocks.kind[b + 1] - blocks.kind[b]
-    return view(rooms, blocks.room[b], (covariance.MATRICES, size, size + -size % LANES))
+    return view(rooms, blocks.room[b], (covariance.MATRICES, size, whole_lanes(size)))
 
 
 @inline_view

@@ -102,7 +102,7 @@ def whitenings(approximation: Approximation, x: sparse.csr_array) -> list[Whiten
     """A participant's traits move with what the design expects of them. Items move as the approximation has it."""
     weight, found = np.diagonal(approximation.quadratics.precision, axis1=1, axis2=2).ravel(), []
     columns, earlier, response = x, approximation.coefficient, np.zeros((0, x.shape[1]))
-    for effects, unbounded in zip(approximation.effects, approximation.unbounded, strict=True):
+    for effects in approximation.effects:
         grouping = effects.grouping
         expected = projection(grouping.z, grouping.size, columns, weight)
         if effects is not approximation.effects[-1]:
@@ -114,7 +114,7 @@ def whitenings(approximation: Approximation, x: sparse.csr_array) -> list[Whiten
             )
         expected.data[np.abs(expected.data) < _LEAST_EXPECTED] = 0
         expected.eliminate_zeros()
-        found.append(_whitening(effects, np.where(unbounded, _TRUST_IF_UNBOUNDED, _TRUST), expected, earlier))
+        found.append(_whitening(effects, np.where(effects.unbounded, _TRUST_IF_UNBOUNDED, _TRUST), expected, earlier))
         columns, earlier = sparse.hstack([columns, grouping.z], "csr"), np.append(earlier, effects.mean)
         response = np.vstack([response, effects.response])
     return found

@@ -13,13 +13,7 @@ import numpy as np
 from bayesmeta.numerics.jit import inline, lean
 from bayesmeta.numerics.memory import scratch, view
 from bayesmeta.numerics.normal import fast_log
-from bayesmeta.numerics.simd import COUNTING, LANES, Lanes, as_lanes, if_less, load, repeat, total_of
-
-
-@inline
-def _present(members: int, batch: int) -> Lanes:
-    """1 in the lanes that hold a member."""
-    return if_less(load(COUNTING, 0), float(members - batch * LANES), 1.0, 0.0)
+from bayesmeta.numerics.simd import LANES, as_lanes, present, repeat, total_of
 
 
 @inline
@@ -56,7 +50,7 @@ def whiten(
     """Fill in C, with the reciprocals of its diagonal; C⁻¹ r; and d. Adds d to m. Returns the sum of -log|C|."""
     size, terms = len(q), repeat(0.0)
     for batch in range(len(z)):
-        c, site, present, logs = factor[batch], precision[batch], _present(members, batch), repeat(0.0)
+        c, site, held, logs = factor[batch], precision[batch], present(members, batch), repeat(0.0)
         for j in range(size):
             right, pivot = linear[batch, j], q[j, j] + site[j, j]
             for k in range(size):
@@ -73,7 +67,7 @@ def whiten(
             centre[batch, j] = right * reciprocal
             d[batch, j], logs = centre[batch, j] + z[batch, j], logs + fast_log(reciprocal)
         _solve_transposed(c, d[batch])
-        terms += present * logs
+        terms += held * logs
         for j in range(size):
             expected[batch, j] += d[batch, j]
     return total_of(terms)
@@ -120,7 +114,7 @@ def carry_back(
     work = as_lanes(scratch(2 * size, size * LANES))
     by_sum, twice_by_q = view(work, 0, (size, size)), view(work, size * size, (size, size))
     for batch in range(len(d)):
-        c, by_r, present = factor[batch], by_linear[batch], _present(members, batch)
+        c, by_r, held = factor[batch], by_linear[batch], present(members, batch)
         for j in range(size):
             by_d[batch, j] += by_expected[batch, j]
         _solve(c, by_d[batch], by_z[batch])
@@ -135,7 +129,7 @@ def carry_back(
             for i in range(size - 1, j - 1, -1):
                 rest = -d[batch, i] * by_z[batch, j] - by_r[i] * centre[batch, j]
                 if i == j:
-                    rest -= present * c[j, j]
+                    rest -= held * c[j, j]
                 for k in range(j + 1, size):
                     rest -= by_sum[i, k] * c[j, k]
                 by_sum[i, j] = by_sum[j, i] = rest = rest * c[j, j]

@@ -23,8 +23,11 @@ from scipy.special import betaln, logsumexp
 
 from bayesmeta.design.covariance_prior import Covariance
 from bayesmeta.design.draws import Draws
+from bayesmeta.errors import InputError
 from bayesmeta.numerics.interpolation import GRID, TABLE_STEP
 from bayesmeta.posterior.stated.ops import affine, interpolated, inverse_root, placing, product
+
+_MOST_TRIES = 20_000
 
 
 def _at(size: int, rows: np.ndarray, columns: np.ndarray) -> Any:
@@ -129,11 +132,13 @@ def _standard_deviations(name: str, prior: Covariance, unit: Any) -> Any:
     def random(unit: np.ndarray, rng: np.random.Generator, size: Any = None) -> np.ndarray:
         sd = np.array(np.broadcast_to(unit, (*_batch(unit, size), len(tables))), float)
         flat, again = sd.reshape(-1, len(tables)), np.ones((sd.size // len(tables), len(tables)), bool)
-        while again.any():
+        for _ in range(_MOST_TRIES):
             drawn = flat * _sizes(prior, rng, len(flat))
             kept = again & prior.passes(drawn, rng)
             flat[kept], again = drawn[kept], again & ~kept
-        return sd
+            if not again.any():
+                return sd
+        raise InputError(f"Under the tapered prior, no {name} goes with correlations so near ±1. Fix {name} as well.")
 
     usual = pt.as_tensor(np.exp(GRID[tables[..., 0].argmax(axis=1)]))
     functions = {"logp": logp, "random": random, "support_point": lambda rv, size, unit: usual}
