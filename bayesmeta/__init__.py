@@ -10,13 +10,29 @@ from bayesmeta.version import __version__ as __version__
 
 _HOMES = {
     "errors": ("InputError",),
-    "api": ("BIM", "RecognitionBIM", "SDRM", "MetaD", "CriticalTest", "RankingTest", "SDT", "TwoHighThreshold", "MPT"),
+    "api": (
+        "BIM",
+        "RecognitionBIM",
+        "SDRM",
+        "MetaD",
+        "CriticalTest",
+        "RankingTest",
+        "SDT",
+        "TwoHighThreshold",
+        "RankingSDT",
+        "RankingTwoHighThreshold",
+        "ForcedChoice",
+        "MPT",
+    ),
     "model": ("Model",),
     "simulation": ("simulate",),
     "fit": ("Fit",),
     "results.finding": ("Finding",),
     "loading": ("load",),
     "results.comparison": ("compare",),
+    "evidence.between_models": ("bayes_factor",),
+    "frequentist.comparison": ("compare_ml",),
+    "studies.likelihood_ratio_power": ("power_ml",),
 }
 _PACKAGES = ("hu2021", "plots", "studies", "testing", "trees")
 __all__ = [name for names in _HOMES.values() for name in names]
@@ -24,12 +40,15 @@ __all__ = [name for names in _HOMES.values() for name in names]
 if TYPE_CHECKING:
     from bayesmeta.api import *  # noqa: F403
     from bayesmeta.errors import InputError as InputError
+    from bayesmeta.evidence.between_models import bayes_factor as bayes_factor
     from bayesmeta.fit import Fit as Fit
+    from bayesmeta.frequentist.comparison import compare_ml as compare_ml
     from bayesmeta.loading import load as load
     from bayesmeta.model import Model as Model
     from bayesmeta.results.comparison import compare as compare
     from bayesmeta.results.finding import Finding as Finding
     from bayesmeta.simulation import simulate as simulate
+    from bayesmeta.studies.likelihood_ratio_power import power_ml as power_ml
 
 
 def __getattr__(name: str) -> Any:

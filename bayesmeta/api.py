@@ -13,6 +13,8 @@ from bayesmeta.families.base import to_counts
 from bayesmeta.families.bim import RecallBIM
 from bayesmeta.families.meta_d import MetaSensitivity
 from bayesmeta.families.mpt import ProcessingTree
+from bayesmeta.families.ranking_2ht import RankedThresholds
+from bayesmeta.families.ranking_sdt import ChosenEvidence, RankedEvidence
 from bayesmeta.families.recognition_bim import TwoChoiceBIM
 from bayesmeta.families.sdrm import DetectionAndRetrieval
 from bayesmeta.families.sdt import SignalDetection
@@ -20,7 +22,20 @@ from bayesmeta.families.two_high_threshold import TwoThresholds
 from bayesmeta.model import Model
 from bayesmeta.options import check_names
 
-__all__ = ["BIM", "MPT", "SDRM", "SDT", "CriticalTest", "MetaD", "RankingTest", "RecognitionBIM", "TwoHighThreshold"]
+__all__ = [
+    "BIM",
+    "MPT",
+    "SDRM",
+    "SDT",
+    "CriticalTest",
+    "ForcedChoice",
+    "MetaD",
+    "RankingSDT",
+    "RankingTest",
+    "RankingTwoHighThreshold",
+    "RecognitionBIM",
+    "TwoHighThreshold",
+]
 
 
 # Counts that are more accurate by this much when read by column are probably meant so.
@@ -134,6 +149,24 @@ class TwoHighThreshold(Model):
     """Two-high-threshold theory for recognition ratings, old-new or two-alternative."""
 
     family_type = TwoThresholds
+
+
+class RankingSDT(Model):
+    """Signal detection theory for the rank of a studied item among new ones."""
+
+    family_type = RankedEvidence
+
+
+class RankingTwoHighThreshold(Model):
+    """Two-high-threshold theory for the rank of a studied item among new ones."""
+
+    family_type = RankedThresholds
+
+
+class ForcedChoice(Model):
+    """Signal detection theory for choosing the studied item among any number of alternatives (m-AFC)."""
+
+    family_type = ChosenEvidence
 
 
 class MPT(Model):

@@ -7,13 +7,10 @@ import re
 
 from bayesmeta import families
 from bayesmeta.critical_test.confidence_test import ConfidenceTest
-from bayesmeta.critical_test.observers import RANKERS, Ranker
 from bayesmeta.critical_test.ranking_test import RankTest
 from bayesmeta.families.base import Family
+from bayesmeta.families.rankings import Rankings
 from bayesmeta.options import check_names
-
-#: The families that only generate data, by name.
-GENERATORS = RANKERS
 
 
 def all_families() -> dict[str, type[Family]]:
@@ -41,6 +38,6 @@ def family_named(name: str) -> type[Family]:
     return known[name]
 
 
-def analysed_by(generating: type[Family]) -> type[Family]:
-    """The family that analyses this one's data, unless another is asked for."""
-    return RankTest if issubclass(generating, Ranker) else generating
+def tested_by(generating: type[Family]) -> type[Family]:
+    """The family that gives a verdict on this one's data, unless another is asked for."""
+    return RankTest if issubclass(generating, Rankings) else generating

@@ -62,6 +62,12 @@ class Fit(Sampled):
         """
         return estimates.contrasts(self, factors, [by] if isinstance(by, str) else by)
 
+    def derive(self, *expressions: str) -> pd.DataFrame:
+        """A summary of each expression in the natural group values, such as `D * d` or `sd(a[x]) / sd(a[y])`."""
+        from bayesmeta.evidence.derived import derive
+
+        return derive(self, expressions)
+
     def correlations(self, covariates: Any = None, accept: str | Sequence[str] = ()) -> pd.DataFrame:
         """Correlations between traits, and between traits and participant covariates.
 
@@ -94,7 +100,8 @@ class Fit(Sampled):
     def hypothesis(self, text: str, *, runs: int = 10, expected_difference: float | None = None) -> Finding:
         """The verdict on constraints on group values, such as `p_exp[delayed] > p_exp[immediate] > 0.5`.
 
-        Each is tested against no difference. `expected_difference` is the prior mean of a difference's size on the
+        They may be on any expression that `derive` takes. Each is tested against no difference.
+        `expected_difference` is the prior mean of a difference's size on the
         link scale; by default it is half the SD between participants. A hypothesis far in the tail takes up to `runs`
         extra runs of the sampler, and then gets a bound.
         """
@@ -110,6 +117,12 @@ class Fit(Sampled):
         from bayesmeta.results.loo import leave_one_out
 
         return leave_one_out(self, leave_out, refit)
+
+    def pooling(self) -> Finding:
+        """Pooled, separate and hierarchical estimates side by side, with a test of whether participants differ."""
+        from bayesmeta.frequentist.pooling import compare_pooling
+
+        return compare_pooling(self)
 
     def simulate(self, seed: int | None = None) -> pd.DataFrame:
         """A new table of trials for the same participants, from one posterior draw."""

@@ -15,7 +15,10 @@ from bayesmeta.posterior.target import Target, coded
 from bayesmeta.results.display import describe_model
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from bayesmeta.fit import Fit
+    from bayesmeta.frequentist.goodness import Assessed
     from bayesmeta.results.finding import Finding
 
 
@@ -79,6 +82,36 @@ class Model(Target):
         from bayesmeta.posterior.sampling import Budget
 
         return Fit.of(self, seed, Budget(draws, max_draws, attempts, time_limit, keep_interrupted=True), progress)
+
+    def fit_ml(
+        self,
+        starts: int | None = None,
+        *,
+        pool: bool = False,
+        intervals: bool = False,
+        bootstrap: int | None = None,
+        seed: int = 0,
+    ) -> "pd.DataFrame":
+        """Maximum likelihood: a row per participant and cell, or with `pool` per cell of the summed counts.
+
+        A value is empty where the data cannot determine it. `at_bound` names the parameters that ended on a bound; one
+        that stands for infinity is empty too. Then come `g_squared, df, p_value, p_from, aic, bic`, which cells that
+        share a value have in their first row, and each `PARAMETER_se`. `intervals` adds 95% limits.
+
+        `starts` is the number of starting points. `bootstrap` is the number of samples behind each p-value; by default
+        there are some only where χ² does not hold.
+        """
+        return self._assessed(pool, starts).table(intervals, bootstrap, seed)
+
+    def goodness_of_fit(self, *, pool: bool = False, bootstrap: int | None = None, seed: int = 0) -> "Finding":
+        """G² with its test, AIC and BIC of `fit_ml`, summed over its rows; and the expected `frequencies`."""
+        return self._assessed(pool).finding(bootstrap, seed)
+
+    def _assessed(self, pool: bool, starts: int | None = None) -> "Assessed":
+        from bayesmeta.frequentist.goodness import Assessed
+        from bayesmeta.posterior.maximum_likelihood import Maxima
+
+        return Assessed(Maxima.of(self, pool, starts))
 
     def prior_check(self, draws: int = 400, seed: int = 0) -> "Finding":
         """What the priors alone predict for this design, beside the data."""

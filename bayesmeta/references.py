@@ -24,3 +24,8 @@ LOO = (
     "Vehtari, A., Gelman, A., & Gabry, J. (2017). Practical Bayesian model evaluation using leave-one-out "
     "cross-validation and WAIC. Statistics and Computing, 27(5), 1413-1432."
 )
+BRIDGE = (
+    "Meng, X.-L., & Wong, W. H. (1996). Simulating ratios of normalizing constants via a simple identity: A "
+    "theoretical exploration. Statistica Sinica, 6(4), 831-860."
+)
+ANNEALING = "Neal, R. M. (2001). Annealed importance sampling. Statistics and Computing, 11(2), 125-139."

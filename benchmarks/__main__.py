@@ -2,9 +2,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import families, features, release, rivals, scaling, stan
+from benchmarks import comparisons, families, features, release, rivals, scaling, stan
 
-SECTIONS = stan.SECTIONS | release.SECTIONS | rivals.SECTIONS | families.SECTIONS | features.SECTIONS | scaling.SECTIONS
+_MODULES = stan, release, rivals, families, features, comparisons, scaling
+SECTIONS = {name: work for module in _MODULES for name, work in module.SECTIONS.items()}
 
 
 def main() -> None:

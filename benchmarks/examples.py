@@ -23,6 +23,9 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
     "Ranking test": ("ranking-test", {"screen": False}),
     "SDT": ("sdt", _STRENGTHS),
     "2HT": ("2ht", _STRENGTHS),
+    "SDT for ranks": ("sdt-ranking", {}),
+    "2HT for ranks": ("2ht-ranking", {}),
+    "m-AFC": ("m-afc", {"alternatives": 4}),
     "MPT": ("mpt", {"equations": "2htsm", "restrict": ["D1=D2=D3", "d1=d2", "a=g"]}),
 }
 

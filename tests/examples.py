@@ -7,11 +7,23 @@ from bayesmeta.catalogue import all_families
 from bayesmeta.options import options_of
 
 STRENGTHS = {"scale": (1, 6), "classes": ["weak", "strong"]}
+DUAL_PROCESS = """
+(1-R) * pnorm(c1, mu, ss)
+(1-R) * (pnorm((c2-mu)/ss) - pnorm(c1, mean = mu, sd = ss))
+(1-R) * (pnorm((c3-mu)/ss) - pnorm((c2-mu)/ss))
+R + (1-R) * pnorm(c3, mu, ss, lower.tail = FALSE)
+
+pnorm(c1)
+pnorm(c2) - pnorm(c1)
+(1 - pnorm(c2)) - (1 - pnorm(c3))
+1 - pnorm(c3)
+"""
 OPTIONS = {
     "critical-test": {"scale": (1, 6), "screen": False},
     "ranking-test": {"screen": False},
     "sdt": STRENGTHS,
     "2ht": STRENGTHS,
+    "m-afc": {"alternatives": 3},
     "mpt": {"equations": "2htsm", "restrict": ["D1=D2=D3", "d1=d2", "a=g"]},
 }
 FAMILIES = {
@@ -26,6 +38,15 @@ VARIANTS = FAMILIES | {
     "meta-d-specific": ("meta-d", {"scale": (1, 3), "criterion_rule": "fixed", "response_specific": True}),
     "sdt-dual-gumbel": ("sdt", STRENGTHS | {"dual_process": True, "distribution": "gumbel"}),
     "sdt-2afc-logistic": ("sdt", STRENGTHS | {"target": "target", "distribution": "logistic", "new": ""}),
+    "sdt-mixture": ("sdt", STRENGTHS | {"mixture": True, "dual_process": True, "distribution": "gumbel-max"}),
+    "sdt-reject": ("sdt", {"scale": (1, 6), "lures": "similar", "recall_to_reject": True, "dual_process": True}),
+    "2ht-lures": ("2ht", {"scale": (1, 6), "lures": "similar"}),
+    "sdt-ranking-gumbel": ("sdt-ranking", {"distribution": "gumbel", "set_size": "set_size", "set_sizes": [3, 5]}),
+    "m-afc-sizes": (
+        "m-afc",
+        {"set_size": "m", "set_sizes": [2, 4, 8], "variance": "unequal", "distribution": "logistic"},
+    ),
+    "mpt-pnorm": ("mpt", {"equations": DUAL_PROCESS}),
     "critical-test-10": ("critical-test", {"scale": (1, 10), "screen": False}),
 }
 # 2HT tells detection from guessing only if the strengths differ, and so do the two states' ratings.

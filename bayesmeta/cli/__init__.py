@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "show how a file is read and coded, without sampling",
     "fit": "fit a model to a file",
     "run": "run an analysis that a TOML file describes",
+    "compare": "compare saved fits by Bayes factors and cross-validation, or models by maximum likelihood",
     "study": "run a simulation study: recovery, calibration or power",
 }
 
@@ -27,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="bayesmeta",
         description="Hierarchical Bayesian models of memory and confidence.",
         epilog="commands:\n"
-        + "\n".join(f"  {name:8}{purpose}" for name, purpose in COMMANDS.items())
+        + "\n".join(f"  {name:9}{purpose}" for name, purpose in COMMANDS.items())
         + "\n\n'bayesmeta fit --help' lists the models, and 'bayesmeta fit bim --help' one model's options."
         + "\nExit status: 0 done, 2 bad input, 3 not converged.",
         formatter_class=argparse.RawDescriptionHelpFormatter,

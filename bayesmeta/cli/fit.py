@@ -11,12 +11,17 @@ from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.analysis import Analysis, data_record, describe_analysis
 from bayesmeta.evidence.constraints import check_expected_difference, parse_constraints
+from bayesmeta.evidence.quantities import parse_quantity
+from bayesmeta.fit import Fit
+from bayesmeta.frequentist.goodness import Assessed, with_own_errors
+from bayesmeta.frequentist.pooling import check_pooling
 from bayesmeta.model import Model
 from bayesmeta.options import normalise, option, options_of
 from bayesmeta.posterior import convergence
-from bayesmeta.posterior.maximum_likelihood import summarise_maxima
+from bayesmeta.posterior.maximum_likelihood import Maxima, summarise_maxima
 from bayesmeta.provenance import installed_versions
 from bayesmeta.results.display import describe_maxima
+from bayesmeta.results.estimates import whole_summary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +32,14 @@ class Fitting:
     force: bool = option(False, "flag", "whether to replace the results of an earlier run in that folder")
     seed: int | None = option(None, "integer", "the seed; the same one gives the same draws")
     ml: bool = option(False, "flag", "whether to fit each participant by maximum likelihood instead")
+    pool: bool = option(
+        False, "flag", "whether to fit each group's summed counts: with --ml alone, or beside the hierarchy"
+    )
+    bootstrap: int | None = option(None, "integer", "with --ml, the samples behind each p (default: as χ² requires)")
+    population_mean: bool = option(
+        False, "flag", "whether the summary has means over people, and not the median person"
+    )
+    derive: tuple[str, ...] = option((), "texts", "an expression in the group values to summarise, as in 'D1 * d1'")
     posterior_only: bool = option(False, "flag", "whether to leave out the checks, Bayes factors and report")
     hypothesis: tuple[str, ...] = option((), "texts", "a hypothesis to test, as in 'p_exp[delayed] > p_exp[immediate]'")
     expected_difference: float | None = option(
@@ -42,56 +55,77 @@ class Fitting:
         check_expected_difference(self.expected_difference)
         if self.hypothesis and (self.ml or self.posterior_only):
             raise InputError("A hypothesis needs the Bayes factors that --ml and --posterior-only leave out.")
+        if self.ml and (self.derive or self.population_mean):
+            raise InputError("--derive and --population-mean are for the hierarchical fit. Leave them out, or --ml.")
+        if self.bootstrap is not None and not self.ml:
+            raise InputError("--bootstrap is for maximum likelihood. Add --ml, or leave it out.")
 
     def folder(self, *settings: Any) -> OutputFolder | None:
         """Any file that the settings name is an input."""
         return None if self.out is None else OutputFolder(Path(self.out), self.force, named_files(settings))
 
 
-def _maximum_likelihood(model: Model, folder: OutputFolder | None) -> int:
-    table = model.fit_ml()
-    summary = summarise_maxima(table, model.family)
+def _maximum_likelihood(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
+    assessed, options = Assessed(Maxima.of(model, fitting.pool)), (fitting.bootstrap, fitting.seed or 0)
+    table, fit, estimates = assessed.table(True, *options), assessed.finding(*options), assessed.maxima.table
+    summary = summarise_maxima(estimates, model.family)
+    if fitting.pool or model.data.n_participants == 1:
+        summary = with_own_errors(summary, table)
 
     def results() -> tuple[Any, ...]:
-        tables = {"summary": summary, "participants": table, "left_out": model.data.left_out()} | model.describe()
-        record = {"method": "maximum likelihood", "converged": True, "log_likelihood": table["log_likelihood"].sum()}
+        tables = {"summary": summary, "participants": table, "left_out": model.data.left_out(), **fit.tables}
+        record = {"method": "maximum likelihood", "pool": fitting.pool, "converged": True} | fit.record
         record |= dict.fromkeys(["divergences", "worst_ess", "worst_r_hat"])
-        return tables, record | data_record(model) | {"versions": installed_versions()}
+        return tables | model.describe(), record | data_record(model) | {"versions": installed_versions()}
 
-    deliver(describe_maxima(model, table, summary).text(), folder, results)
+    shown = describe_maxima(model, estimates, summary, fitting.pool)
+    deliver(replace(shown, parts=[*shown.parts, fit.sentence]).text(), folder, results)
     return DONE
 
 
-def _deliver(analysis: Analysis, folder: OutputFolder | None, pages: dict[str, str]) -> None:
-    deliver(
-        describe_analysis(analysis).text(), folder, lambda: (analysis.tables(), analysis.record(), analysis.fit, pages)
-    )
+def _deliver(analysis: Analysis, fitting: Fitting, folder: OutputFolder | None, pages: dict[str, str]) -> None:
+    def results() -> tuple[Any, ...]:
+        tables, mean = analysis.tables(), fitting.population_mean
+        tables |= {"summary": whole_summary(analysis.fit, True)} if mean else {}
+        return tables, analysis.record() | {"population_mean": mean}, analysis.fit, pages
+
+    deliver(describe_analysis(analysis, fitting.population_mean).text(), folder, results)
+
+
+def _analysis(fit: Fit, fitting: Fitting) -> Analysis:
+    analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
+    derived = {"derived": fit.derive(*fitting.derive)} if fitting.derive else {}
+    return replace(analysis, more={**derived, **analysis.more}, pooling=fit.pooling() if fitting.pool else None)
 
 
 def execute(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
     """Fit, write and print. Returns the exit status."""
     if fitting.ml:
-        return _maximum_likelihood(model, folder)
+        return _maximum_likelihood(model, fitting, folder)
     for text in fitting.hypothesis:
         parse_constraints(text, model.design)
+    for text in fitting.derive:
+        parse_quantity(text, model.design)
+    if fitting.pool:
+        check_pooling(model)
     budget = {name: getattr(fitting, name) for name in ("draws", "max_draws", "attempts", "time_limit")}
     fit, pages = model.fit(fitting.seed, **budget), {}
     # Whoever stopped the sampler does not want to wait for checks and extra runs.
-    fitting = replace(fitting, posterior_only=True, hypothesis=()) if fit.convergence.stopped else fitting
+    fitting = replace(fitting, posterior_only=True, hypothesis=(), pool=False) if fit.convergence.stopped else fitting
     is_interrupted = fit.convergence.stopped == convergence.INTERRUPTED
     if folder and is_interrupted:
         folder.force = False
     try:
-        analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
+        analysis = _analysis(fit, fitting)
         if folder and not fitting.posterior_only:
             from bayesmeta.report import render_report
 
             pages["report.html"] = render_report(analysis)
     except Exception:
         # Whatever went wrong afterwards, the posterior is finished and worth keeping.
-        _deliver(Analysis.of(fit, posterior_only=True), folder, {})
+        _deliver(Analysis.of(fit, posterior_only=True), fitting, folder, {})
         raise
-    _deliver(analysis, folder, pages)
+    _deliver(analysis, fitting, folder, pages)
     return DONE if fit.converged else INTERRUPTED if is_interrupted else NOT_CONVERGED
 
 

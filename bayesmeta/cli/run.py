@@ -31,6 +31,20 @@ def beside(folder: Path, value: Any) -> Any:
     return str(folder / value) if is_there else value
 
 
+def read_analysis(
+    path: Path, other_data: list[str] | None = None
+) -> tuple[str, list[Any], dict[str, Any], dict[str, Any]]:
+    """The model's name, the data's files, the model's options, and those of the fitting."""
+    settings = read_toml(path)
+    for key in settings.keys() & {"data", "covariates", "equations", "restrict"}:
+        settings[key] = beside(path.parent, settings[key])
+    name, data = settings.pop("model", None), settings.pop("data", None)
+    if not isinstance(name, str) or not (data := other_data or data):
+        raise InputError(f'{path} needs a model, as in model = "bim", and data, there or with --data.')
+    of_fitting = {key: settings.pop(key) for key in options_of(Fitting) if key in settings}
+    return name, data if isinstance(data, list) else [data], settings, of_fitting
+
+
 def main(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("bayesmeta run", "%(prog)s ANALYSIS.toml [options]", COMMANDS["run"].capitalize())
     parser.add_argument("analysis", type=Path, help="the TOML file; paths in it are relative to it")
@@ -38,16 +52,11 @@ def main(arguments: Sequence[str]) -> int:
     add_options(parser, "fitting", options_of(Fitting))
     parsed = parser.parse_args(arguments)
 
-    settings = read_toml(parsed.analysis)
-    for key in settings.keys() & {"data", "covariates", "equations", "restrict"}:
-        settings[key] = beside(parsed.analysis.parent, settings[key])
-    name, data = settings.pop("model", None), settings.pop("data", None)
-    if not isinstance(name, str) or not (data := parsed.data or data):
-        raise InputError(f'{parsed.analysis} needs a model, as in model = "bim", and data, there or with --data.')
-    of_fitting = {key: settings.pop(key) for key in options_of(Fitting) if key in settings}
+    name, data, settings, of_fitting = read_analysis(parsed.analysis, parsed.data)
     overrides = given_options(parsed, options_of(Fitting))
     if overrides.get("ml") or overrides.get("posterior_only"):
-        of_fitting.pop("hypothesis", None)
+        for key in ("hypothesis", *("derive", "population_mean") * bool(overrides.get("ml"))):
+            of_fitting.pop(key, None)
     fitting = Fitting(**of_fitting | overrides)
     folder = fitting.folder(parsed.analysis, data, settings)
-    return execute(build_model(name, data if isinstance(data, list) else [data], settings), fitting, folder)
+    return execute(build_model(name, data, settings), fitting, folder)

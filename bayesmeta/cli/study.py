@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesmeta import studies
+from bayesmeta.catalogue import tested_by
 from bayesmeta.cli import COMMANDS, DONE, NOT_CONVERGED
 from bayesmeta.cli.arguments import Fields, add_options, given_options
 from bayesmeta.cli.output import OutputFolder, deliver, named_files
@@ -130,7 +131,9 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     kinds = [generating_type(entry["model"]) for entry in entries if isinstance(entry, Mapping) and "model" in entry]
     groups = {
         "study": fields,
-        "model": model_options(*kinds, *(analysing_type(kind, settings.get("analysis")) for kind in kinds)),
+        "model": model_options(
+            *kinds, *map(tested_by, kinds), *(analysing_type(kind, settings.get("analysis")) for kind in kinds)
+        ),
         "running": options_of(Running) | options_of(_Place),
     }
     parser = argparse.ArgumentParser(early.prog, "%(prog)s [FILE.toml] [options]", purpose, allow_abbrev=False)

@@ -9,27 +9,21 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from bayesmeta.critical_test.weak_and_strong import WeakAndStrong
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.table import Table
-from bayesmeta.errors import InputError, joined
+from bayesmeta.errors import joined
 from bayesmeta.families.base import Responses
+from bayesmeta.families.rankings import Rankings, check_alternatives, ranked_items
 from bayesmeta.options import option
-
-_MOST_ALTERNATIVES = 50
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankTest(WeakAndStrong):
     name = "ranking-test"
     title = "ranking test of SDT against 2HT"
-    citation = (
-        "Kellen, D., & Klauer, K. C. (2014). Discrete-state and continuous models of recognition memory: Testing core "
-        "properties under minimal assumptions. Journal of Experimental Psychology: Learning, Memory, and Cognition, "
-        "40, 1795-1804."
-    )
+    citation = Rankings.citation
     if_reversed = "the ranks run the other way (number them from 1, for the first choice)"
 
     rank: str = option("rank", "column", "the column of the old item's rank, where 1 is judged most likely old")
@@ -37,8 +31,7 @@ class RankTest(WeakAndStrong):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.alternatives is not None and not 3 <= self.alternatives <= _MOST_ALTERNATIVES:
-            raise InputError(f"alternatives must be from 3 to {_MOST_ALTERNATIVES}, not {self.alternatives}.")
+        check_alternatives(self.alternatives, 3)
 
     @property
     def error_names(self) -> list[str]:
@@ -50,17 +43,8 @@ class RankTest(WeakAndStrong):
     def profile(self, weak: np.ndarray, strong: np.ndarray) -> dict[str, np.ndarray]:
         return {"c2_weak": 1 - weak[:, 0], "c2_strong": 1 - strong[:, 0]}
 
-    def _alternatives(self, table: Table, study: str | None) -> np.ndarray:
-        """The number of items on each row's trial."""
-        rank, most = table.numbers(self.rank), self.alternatives or _MOST_ALTERNATIVES
-        problem = f"some ranks are not whole numbers from 1 up to {most}"
-        remedy = "Number the ranks from 1, for the first choice, and leave a missing one empty."
-        table.reject((rank < 1) | (rank > most) | (rank % 1 > 0), self.rank, problem, remedy)
-        studies = table.labels(study).codes if study else np.zeros(len(table))
-        return np.fmax(pd.Series(rank).groupby(studies).transform("max").to_numpy(), self.alternatives or 3)
-
     def bind(self, table: Table, study: str | None) -> Self:
-        found = np.unique(self._alternatives(table, study))
+        found = np.unique(ranked_items(table, self.rank, study, self.alternatives))
         return replace(self, alternatives=int(found[0])) if len(found) == 1 else self
 
     def notes(self, data: Dataset) -> list[str]:
@@ -69,7 +53,7 @@ class RankTest(WeakAndStrong):
         return [*super().notes(data), f"Each trial ranks {sizes} items."]
 
     def read(self, table: Table, study: str | None) -> Responses:
-        rank, alternatives = table.numbers(self.rank), self._alternatives(table, study)
+        rank, alternatives = table.numbers(self.rank), ranked_items(table, self.rank, study, self.alternatives)
         category = self.coded(table, np.select([rank > 2, rank == 2], [0, 1], -1), np.isnan(rank))
         return Responses(category, detail=alternatives)
 

@@ -15,7 +15,7 @@ from bayesmeta.families.base import from_counts
 from bayesmeta.families.sdt import SignalDetection
 from bayesmeta.families.strength_classes import StrengthClasses
 from bayesmeta.families.two_high_threshold import TwoThresholds
-from bayesmeta.posterior.maximum_likelihood import maximum
+from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.posterior.target import Target
 
 # How far log theta for strong items may exceed that for weak ones, and still count as in order.
@@ -50,7 +50,7 @@ def best_values(family: StrengthClasses, counts: np.ndarray) -> np.ndarray:
     frame = pd.DataFrame({"participant": row, "count": counts.ravel()} | family.write(category, np.zeros(len(row))))
     model = Target.restore(read_table(frame), Spec(family=family, count="count"), (), ())
     order = model.data.participants["participant"].astype(int).argsort()
-    return maximum(model.design, model.data).t[order]
+    return Maxima.of(model).found.t[order]
 
 
 class _Ordered:

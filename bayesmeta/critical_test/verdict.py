@@ -17,7 +17,7 @@ from bayesmeta.errors import joined
 from bayesmeta.evidence.encompassing import RUNGS, encompassing_bayes_factor
 from bayesmeta.evidence.figures import DECISIVE, Figure
 from bayesmeta.evidence.ladder import Ladder
-from bayesmeta.evidence.region import Region
+from bayesmeta.evidence.region import Basis, Region
 from bayesmeta.posterior.progress import progress_bar
 from bayesmeta.results.finding import Finding, Sensitivity
 
@@ -150,7 +150,7 @@ def _equation_4_region(family: Errors, design: Design) -> Region:
     rows = design.cell_rows[: len(design.coding.combinations(design.factors)), len(family.splits) :]
     rows = np.unique(rows.reshape(-1, rows.shape[-1]), axis=0)
     rows = rows[rows.any(axis=1)]
-    return Region(rows, np.full(len(rows), -ndtri(family.epsilon)), np.zeros(len(rows), bool))
+    return Region(Basis(design), rows, np.full(len(rows), -ndtri(family.epsilon)), np.zeros(len(rows), bool))
 
 
 def critical_evidence(family: Errors, fit: "Sampled") -> Finding:

@@ -22,12 +22,14 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.special import betaln, logsumexp
 
 from bayesmeta.design.priors import Prior, sample_sizes
 from bayesmeta.errors import InputError
-from bayesmeta.numerics.interpolation import GRID, TABLE_SIZE, TABLE_START
+from bayesmeta.numerics.interpolation import GRID, TABLE_SIZE, TABLE_START, TABLE_STEP
 
 TAPERED, TAPER = "tapered", 3.0
+_TAPER_DRAWS = 3000
 
 
 def lkj_shape(name: str) -> float | None:
@@ -115,6 +117,38 @@ class Covariance:
     def pair_weights(self) -> np.ndarray:
         """With tanh(y) a pair's partial correlation in R, or under LKJ in C, y has the density cosh(y)^-weight."""
         return np.triu(self.together).sum(axis=1)[self.pairs[1]] + 2 * ((self.shape or 1.0) - 1)
+
+    @property
+    def log_volume(self) -> float:
+        """The log of the integral of those densities."""
+        return float(betaln(self.pair_weights / 2, 0.5).sum())
+
+    @property
+    def log_total(self) -> float:
+        """The same for the `tables`."""
+        return float((logsumexp(self.tables[..., 0], axis=1) + np.log(TABLE_STEP)).sum())
+
+    def log_untapered(self, rng: np.random.Generator) -> tuple[float, float]:
+        """The log of the share of the prior that the taper leaves, and its Monte Carlo error."""
+        if not self.taper or not len(self.block):
+            return 0.0, 0.0
+        drawn = (self.take(members).untapered(rng, _TAPER_DRAWS)[0] for members in self.blocks)
+        left = np.array([np.exp(-((self.taper * sd) ** 4).sum(axis=1)) for sd in drawn])
+        share = left.mean(axis=1)
+        return float(np.log(share).sum()), float(np.sqrt((left.var(axis=1) / share**2).sum() / _TAPER_DRAWS))
+
+    def inflation(self, correlation: np.ndarray) -> np.ndarray | float:
+        """[..., trait]: each SD over the size whose density is tabulated."""
+        if self.shape is not None:
+            return 1.0
+        return np.sqrt(np.diagonal(np.linalg.inv(self.matrix(correlation)), axis1=-2, axis2=-1))
+
+    def log_sd_density(self, sd: np.ndarray, inflation: np.ndarray | float) -> np.ndarray:
+        """Of the logs of sd[draw, trait], given their correlations and up to a constant."""
+        total = -((self.taper * sd) ** 4).sum(axis=1)
+        for x, table in zip(np.log(sd / inflation).T, self.tables, strict=True):
+            total += np.interp(x, GRID, table[:, 0]) + table[0, 1] * np.minimum(x - GRID[0], 0)
+        return total
 
     def matrix(self, correlation: np.ndarray) -> np.ndarray:
         """[..., trait, trait] from correlation[..., pair]."""

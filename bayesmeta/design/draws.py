@@ -58,11 +58,15 @@ class Draws:
         return cls(*(part.reshape(*vectors.shape[:-1], *shape) for part, shape in parts))
 
     @classmethod
-    def from_prior(cls, design: Design, draws: int, rng: np.random.Generator) -> "Draws":
-        """Direct simulation from the priors as they are stated."""
+    def population_from_prior(cls, design: Design, draws: int, rng: np.random.Generator) -> "Draws":
+        """Direct simulation from the priors as they are stated, without any participant or item."""
         coefficient = rng.normal(design.prior_mean, design.prior_sd, (draws, len(design.coefficients)))
         people, items = (prior.sample(rng, draws) for prior in (design.covariance, design.item_covariance))
-        population = cls(coefficient, *people, *items, np.zeros((draws, 0)), np.zeros((draws, 0, 0)))
+        return cls(coefficient, *people, *items, np.zeros((draws, 0)), np.zeros((draws, 0, 0)))
+
+    @classmethod
+    def from_prior(cls, design: Design, draws: int, rng: np.random.Generator) -> "Draws":
+        population = cls.population_from_prior(design, draws, rng)
         item_effect, deviation = population.new_items(design, rng), population.new_people(design, design.people, rng)
         return replace(population, item_effect=item_effect, deviation=deviation)
 
@@ -90,7 +94,7 @@ class Draws:
     def _map(self, change: Callable[[np.ndarray], np.ndarray]) -> "Draws":
         return Draws(*(change(getattr(self, name)) for name in self.dims()))
 
-    def __getitem__(self, index: int | slice | np.ndarray | None) -> "Draws":
+    def __getitem__(self, index: Any) -> "Draws":
         return self._map(lambda values: values[index])
 
     def __len__(self) -> int:
@@ -103,6 +107,10 @@ class Draws:
         if len(index) == chains * length:
             return self._map(lambda values: values.reshape(len(index), *values.shape[2:]))
         return self._map(lambda values: values[index // length, index % length])
+
+    def mean(self) -> "Draws":
+        """One draw, from flattened ones."""
+        return self._map(lambda values: values.mean(axis=0, keepdims=True))
 
     def without_people(self) -> "Draws":
         return replace(self, deviation=self.deviation[..., :0, :])

@@ -43,7 +43,9 @@ class _Node:
 def branches_of(text: str) -> dict[str, list[Branch]]:
     """Each tree's branches, before any restriction."""
     trees: dict[str, list[Branch]] = {}
-    for line in parse_equations(text, Algebra()).lines:
+    if (equations := parse_equations(text, Algebra())).has_calls:
+        raise InputError("A model that calls functions such as pnorm has no tree diagram.")
+    for line in equations.lines:
         for term, weight in line.expression.polynomial.items():
             factors = sorted(term, key=lambda factor: (line.expression.names.index(factor[0]), not factor[1]))
             response = line.label if weight == 1 else f"{line.label}  (× {float(weight):.4g})"

@@ -1,7 +1,7 @@
 """A fit with everything that a write-up needs from it, computed once."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -42,6 +42,9 @@ class Analysis:
     loo: Finding | None = None
     evidence: Finding | None = None
     hypotheses: tuple[Finding, ...] = ()
+    #: Further tables by the names of their files: `population_means`, and `derived` if any expression was asked for.
+    more: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    pooling: Finding | None = None
 
     @classmethod
     def of(
@@ -60,25 +63,27 @@ class Analysis:
 
         evidence = evidence_of(fit) if isinstance(fit.model.family, TheoryTest) and not fit.additions else None
         tested = tuple(test_hypothesis(fit, text, RUNGS, expected_difference) for text in hypotheses)
-        return cls(fit, all_contrasts(fit), posterior_check(fit), leave_one_out(fit), evidence, tested)
+        more = {"population_means": estimates.population_means(fit)} if fit.model.design.traits else {}
+        return cls(fit, all_contrasts(fit), posterior_check(fit), leave_one_out(fit), evidence, tested, more)
 
     @property
     def findings(self) -> list[Finding]:
         """The answers first, then the checks."""
-        return [finding for finding in (self.evidence, *self.hypotheses, self.check, self.loo) if finding is not None]
+        return [
+            finding
+            for finding in (self.evidence, *self.hypotheses, self.check, self.loo, self.pooling)
+            if finding is not None
+        ]
 
     def record(self) -> dict[str, Any]:
         """The figures, as plain data."""
 
-        def plain(finding: Finding) -> dict[str, Any]:
-            return {"verdict": finding.verdict, "conclusion": finding.sentence, **finding.values}
-
         fit = self.fit
         record = {"converged": fit.converged, **asdict(fit.convergence)} | (
-            plain(self.evidence) if self.evidence else {}
+            self.evidence.record if self.evidence else {}
         )
-        record |= {name: plain(found) for name, found in (("check", self.check), ("loo", self.loo)) if found}
-        record |= {"hypotheses": list(map(plain, self.hypotheses))} if self.hypotheses else {}
+        record |= {name: found.record for name in ("check", "loo", "pooling") if (found := getattr(self, name))}
+        record |= {"hypotheses": [found.record for found in self.hypotheses]} if self.hypotheses else {}
         sampling = {"seed": fit.seed, "draws_per_chain": fit.draws.sd.shape[1], "versions": dict(fit.versions)}
         return record | data_record(fit.model) | sampling
 
@@ -101,12 +106,15 @@ class Analysis:
             } | fit.model.describe()
         if self.evidence:
             tables |= {f"evidence_{name}": table for name, table in self.evidence.tables.items()}
+        tables |= {**self.more, **({"pooling": self.pooling.table} if self.pooling else {})}
         return {name: table for name, table in tables.items() if len(table)}
 
 
-def describe_analysis(analysis: Analysis) -> Display:
-    shown = describe_fit(analysis.fit)
+def describe_analysis(analysis: Analysis, population_mean: bool = False) -> Display:
+    shown = describe_fit(analysis.fit, population_mean)
     parts = list(shown.parts)
+    if "derived" in analysis.more:
+        parts += ["Derived:", analysis.more["derived"].drop(columns=WARNING_COLUMNS, errors="ignore")]
     if 0 < len(analysis.contrasts) <= LONGEST_SHOWN:
         parts += ["Differences:", analysis.contrasts.drop(columns=WARNING_COLUMNS, errors="ignore")]
     parts += fixed_contrast_notes(analysis.fit.model)
@@ -117,6 +125,6 @@ def describe_analysis(analysis: Analysis) -> Display:
         ]
     for finding in analysis.findings:
         parts += [f"{finding.title}: {finding.verdict}. {finding.sentence}", ""]
-        if finding is analysis.evidence:
+        if finding in (analysis.evidence, analysis.pooling):
             parts += [part for name, table in finding.short_tables.items() for part in (f"{name}:", table)]
     return Display(shown.heading, parts)

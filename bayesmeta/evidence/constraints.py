@@ -1,21 +1,28 @@
-"""Hypotheses such as `a[deep] > a[shallow] > 0.5`, parsed into linear constraints."""
+"""Hypotheses such as `a[deep] > a[shallow] > 0.5` or `D * d > 0.05`, parsed into constraints.
+
+A bound on one parameter, and a contrast of parameters with one link, are linear in the coefficients. Any other
+comparison is between functions of the natural values.
+"""
 
 import itertools
-import re
-from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesmeta.data.dataset import group_rows
+from bayesmeta.arithmetic import Node, difference
 from bayesmeta.design.design import Design
-from bayesmeta.errors import InputError, listed
-from bayesmeta.evidence.labels import Labels
-from bayesmeta.evidence.region import Region
-from bayesmeta.families.parameters import IDENTITY, Link
+from bayesmeta.design.draws import Draws
+from bayesmeta.errors import InputError
+from bayesmeta.evidence.functions import Functions
+from bayesmeta.evidence.quantities import SPREADS, Quantities, Value
+from bayesmeta.evidence.region import Basis, Region
+from bayesmeta.families.parameters import IDENTITY
 
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?"
-_LONGEST = 2000
+_STEP = 1e-5
+# What counts as a difference of 1 in a correlation. That of an SD is the SD itself.
+_CORRELATION_UNIT = 0.75
+_WHATEVER = "the model makes one of its comparisons true or false whatever the data"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +37,14 @@ class Constraints(Region):
         What a difference of 1 on the link scale, or of 1 per SD of a covariate, adds to the row.
     labels
         The comparison in the user's words.
+    natural
+        Whether it is between functions of the natural values.
     """
 
     people: np.ndarray
     unit: np.ndarray
     labels: np.ndarray
+    natural: np.ndarray
 
     @property
     def ends(self) -> np.ndarray:
@@ -43,143 +53,115 @@ class Constraints(Region):
         return (direction @ direction.T < -1 + 1e-9).any(axis=1)
 
 
-class _Value(NamedTuple):
-    """weights @ coefficients + offset, on the scale of `link`. An effect is a plain number, and has no link."""
-
-    weights: np.ndarray
-    offset: float
-    link: Link | None
-    people: np.ndarray
-    unit: float = 1.0
+class _Comparison(NamedTuple):
+    larger: Node
+    smaller: Node
+    equal: bool
+    label: str
 
 
-class _Sum(NamedTuple):
-    terms: list[tuple[float, _Value]]
-    constant: float
-    text: str
-
-
-class _Parser:
-    def __init__(self, text: str, design: Design) -> None:
-        self.text, self.design, self.labels = text, design, Labels(design)
-        token = rf"{_NUMBER}|[^\W\d][\w.]*(?:{self.labels.pattern})?|[<>=]=?|\S"
-        self.tokens = [*re.findall(token, text[:_LONGEST]), ""]
-        if len(text) > _LONGEST:
-            self.fail(f"the limit is {_LONGEST} characters")
-        between = [name for name in design.roles.factors if name not in design.roles.within]
-        self.group = group_rows([design.cells[name] for name in between], len(design.cells))[0]
-
-    def _people(self, cells: np.ndarray, element: int) -> np.ndarray:
-        """weights[group, trait] of an average over cells. Two further groups are left for effects."""
-        weights = np.zeros((self.group.max() + 3, len(self.design.traits)))
-        np.add.at(weights, self.group[cells], self.design.cell_linear.trait_weights[cells, element] / cells.sum())
-        return weights
-
-    def fail(self, problem: str) -> NoReturn:
-        raise InputError(f"Cannot test {self.text[:100]!r}: {problem}.")
-
-    def take(self, *choices: str) -> str:
-        return self.tokens.pop(0) if self.tokens[0] in choices else ""
-
-    def _cells(self, name: str, label: str) -> np.ndarray:
-        readings = self.labels.cells(label)
-        if len(readings) > 1:
-            self.fail(f"{label!r} can be read as levels of two factors; write factor=level, or put a level in quotes")
-        if not readings:
-            effects = [term.meaning for term in self.design.coefficients if term.element == name and not term.is_mean]
-            known = [*sorted({level for _, level in self.labels.levels}), *effects]
-            self.fail(f"{label!r} is no level or effect. There are {listed(known, 30) or 'none'}")
-        if not readings[0].any():
-            self.fail(f"the data have no cell {label!r}")
-        return readings[0]
-
-    def value(self) -> _Value:
-        token, design = self.tokens.pop(0), self.design
-        name, _, label = token.removesuffix("]").partition("[")
-        rules = {rule.parameter.name: rule for rule in design.rules if rule.parameter.size is None}
-        if name not in rules:
-            problem = f"{name!r} is no parameter that can be tested" if name else "it ends early"
-            self.fail(f"{problem}. Choose from {listed(rules, 40)}")
-        p = rules[name].span.start
-        for index, term in enumerate(design.coefficients):
-            is_named = label.strip() in (term.label, term.meaning) and not self.labels.cells(label.strip())
-            if not term.is_mean and term.element == name and is_named:
-                # An effect is measured by people's own slopes, or else as a difference between two groups would be.
-                slope = np.array([trait.name == term.name and bool(trait.meaning) for trait in design.traits], float)
-                people = self._people(self._cells(name, ""), p)
-                spread = np.outer([1, 0], slope) if slope.any() else np.outer([1, -1], people.sum(axis=0))
-                people[-2:], people[:-2] = spread * term.unit, 0
-                return _Value(np.eye(len(design.coefficients))[index] * term.unit, 0.0, None, people, term.unit)
-        cells = self._cells(name, label.strip())
-        weights, offset = design.cell_rows[cells, p].mean(axis=0), design.cell_linear.offset[cells, p].mean()
-        return _Value(weights, offset, rules[name].parameter.link, self._people(cells, p))
-
-    def sum(self) -> _Sum:
-        ahead = list(self.tokens)
-        terms, constant, sign = [], 0.0, self.take("+", "-") or "+"
-        while sign:
-            weight, number = float(f"{sign}1"), re.fullmatch(_NUMBER, self.tokens[0])
-            if number:
-                weight *= float(self.tokens.pop(0))
-            if number and not self.take("*"):
-                constant += weight
-            else:
-                terms.append((weight, self.value()))
-            sign = self.take("+", "-")
-        return _Sum(terms, constant, " ".join(ahead[: -len(self.tokens)]))
-
-    def difference(self, larger: _Sum, smaller: _Sum) -> _Value:
-        """larger - smaller, with a natural bound moved to the link scale."""
-        terms, constant = larger.terms + [(-w, value) for w, value in smaller.terms], larger.constant - smaller.constant
-        linked = [(w, value.link) for w, value in terms if value.link not in (None, IDENTITY) and value.link]
-        if len(terms) == 1 and linked:
-            weight, link = linked[0]
-            with np.errstate(all="ignore"):
-                constant = -weight * float(link.linear(np.array(-constant / weight)))
-            if not np.isfinite(constant):
-                self.fail("a number lies outside its parameter's range, or on its edge")
-        elif linked and (len(linked) < len(terms) or len({link for _, link in linked}) > 1):
-            self.fail("it compares parameters that are on different scales")
-        elif linked and (constant or abs(sum(w for w, _ in linked)) > 1e-9):
-            self.fail("sums are taken on the link scale, so they must be contrasts, compared with each other or with 0")
-        weights = sum((w * value.weights for w, value in terms), np.zeros(len(self.design.coefficients)))
-        if np.abs(weights).max() < 1e-9:
-            self.fail("the model makes one of its comparisons true or false whatever the data")
-        offset, people = (sum(w * getattr(value, part) for w, value in terms) for part in ("offset", "people"))
-        weights, people = (np.where(np.abs(part) < 1e-12, 0, part) for part in (weights, people))
-        return _Value(weights, constant + offset, None, people, max(abs(w) * value.unit for w, value in terms))
-
-    def chain(self) -> list[tuple[Any, ...]]:
-        """Each comparison's fields of `Constraints`."""
-        sides, signs = [self.sum()], []
-        while sign := self.take("<", ">", "<=", ">=", "=", "=="):
+def _comparisons(reader: Quantities) -> list[_Comparison]:
+    parser, found = reader.parser, list[_Comparison]()
+    while not found or parser.take("and", "&", ",", ";"):
+        sides, signs = [reader.expression()], []
+        while sign := parser.take("<", ">", "<=", ">=", "=", "=="):
             signs.append(sign[0])
-            sides.append(self.sum())
+            sides.append(reader.expression())
         if not signs:
-            self.fail("compare values with <, > or =, as in 'a[deep] > a[shallow] > 0.5'")
-        rows = []
-        for (left, right), sign in zip(itertools.pairwise(sides), signs, strict=True):
-            row = self.difference(right, left) if sign == "<" else self.difference(left, right)
-            rows.append(
-                (row.weights, row.offset, sign == "=", row.people, row.unit, f"{left.text} {sign} {right.text}")
+            reader.fail("compare values with <, > or =, as in 'a[deep] > a[shallow] > 0.5'")
+        for ((left, first), (right, second)), sign in zip(itertools.pairwise(sides), signs, strict=True):
+            found.append(
+                _Comparison(*((right, left) if sign == "<" else (left, right)), sign == "=", f"{first} {sign} {second}")
             )
-        return rows
+    if parser.ahead[-1]:
+        reader.fail(f"did not expect {parser.ahead[-1]!r}. Join constraints with 'and'")
+    return found
 
 
-def parse_constraints(text: str, design: Design) -> Constraints:
-    parser = _Parser(text, design)
-    rows = parser.chain()
-    while parser.take("and", "&", ",", ";"):
-        rows += parser.chain()
-    if parser.tokens[0]:
-        parser.fail(f"did not expect {parser.tokens[0]!r}. Join constraints with 'and'")
-    region = Constraints(*map(np.array, zip(*rows, strict=True)))
+def _on_link(reader: Quantities, comparison: _Comparison) -> Value | None:
+    """larger - smaller, with a natural bound moved to the link scale, if that means what was written."""
+    if (whole := reader.linear(difference(comparison.larger, comparison.smaller))) is None:
+        return None
+    terms, constant = whole
+    linked = [(w, value.link) for w, value in terms if value.link not in (None, IDENTITY) and value.link]
+    if len(terms) == 1 and linked and linked[0][0]:
+        weight, link = linked[0]
+        with np.errstate(all="ignore"):
+            constant = -weight * float(link.linear(np.array(-constant / weight)))
+    elif linked:
+        is_one_scale = len(linked) == len(terms) and len({link for _, link in linked}) == 1
+        if not is_one_scale or constant or abs(sum(w for w, _ in linked)) > 1e-9:
+            return None
+    weights = sum((w * value.weights for w, value in terms), np.zeros(len(reader.design.coefficients)))
+    if not np.isfinite(constant + weights.sum()):
+        reader.fail("a number lies outside its parameter's range, or on its edge")
+    if np.abs(weights).max() < 1e-9:
+        reader.fail(_WHATEVER)
+    offset, people = (sum(w * getattr(value, part) for w, value in terms) for part in ("offset", "people"))
+    weights, people = (np.where(np.abs(part) < 1e-12, 0, part) for part in (weights, people))
+    return Value(weights, constant + offset, None, people, max(abs(w) * value.unit for w, value in terms))
+
+
+def _slopes(reader: Quantities, node: Node, at: Draws) -> tuple[np.ndarray, float]:
+    """A function's `people` and `unit`, from its derivatives at one draw."""
+    design, groups, here = reader.design, reader.group.max() + 1, reader.natural([node], at).item()
+    weights = np.moveaxis(design.cell_linear.trait_weights, -1, 0)
+    shifts = _STEP * (reader.group == np.arange(groups + 2)[:, None])[:, None, :, None] * weights
+    people, changes = (reader.natural([node], at, shifts)[..., 0] - here) / _STEP, [0.0]
+    units: dict[str, np.ndarray | float] = {"coefficient": 1, "sd": at.sd, "item_sd": at.item_sd}
+    for name, unit in (units | dict.fromkeys(["correlation", "item_correlation"], _CORRELATION_UNIT)).items():
+        if size := getattr(at, name).size:
+            moved = replace(at[np.zeros(size, int)], **{name: getattr(at, name) + _STEP * unit * np.eye(size)})
+            changes.append(np.abs(reader.natural([node], moved) - here).max() / _STEP)
+    return np.where(np.abs(people) < 1e-7, 0, people), max(changes)
+
+
+def _check_prior(reader: Quantities, basis: Functions, region: Region) -> None:
+    values = basis.prior_values(region)
+    if np.isnan(values).any():
+        reader.fail("it is undefined for some values that the prior allows")
+    above, below = (values > 1e-12).mean(axis=0), (values < -1e-12).mean(axis=0)
+    if min(above.min(), below.min()) < 0.002 or (above + below).min() < 0.99:
+        reader.fail(
+            f"{_WHATEVER}, or its prior nearly does. To test a value on its edge, compare two fits with bayes_factor"
+        )
+    if region.equal.sum() > 1 and np.linalg.eigvalsh(np.corrcoef(values[:, region.equal].T)).min() < 1e-6:
+        reader.fail("one constraint follows from its equalities, or contradicts them")
+
+
+def parse_constraints(text: str, design: Design, around: Draws | None = None) -> Constraints:
+    """What a test expects of a function depends on where it is taken: `around` one draw, or else anywhere."""
+    reader, size = Quantities(text, design, "test"), len(design.coefficients)
+    comparisons = _comparisons(reader)
+    linear = [_on_link(reader, comparison) for comparison in comparisons]
+    sides = (side for each, row in zip(comparisons, linear, strict=True) if row is None for side in each[:2])
+    nodes, rows = [node for node in dict.fromkeys(sides) if node.names], []
+    for comparison, row in zip(comparisons, linear, strict=True):
+        weights, offset = np.zeros(size + len(nodes)), 0.0
+        if row is None:
+            at = around or Draws.population_from_prior(design, 1, np.random.default_rng(0))
+            people, unit = _slopes(reader, difference(*comparison[:2]), at)
+            for sign, node in zip((1, -1), comparison[:2], strict=True):
+                if node.names:
+                    weights[size + nodes.index(node)] += sign
+                else:
+                    offset += sign * reader.natural([node], at).item()
+        else:
+            weights[:size], offset, _, people, unit = row
+        rows.append((weights, offset, comparison.equal, people, unit, comparison.label, row is None))
+    uses_spreads = any(each.text in SPREADS and each.kind == "call" for node in nodes for each in node.walk())
+    basis = Functions(design, lambda draws: reader.natural(nodes, draws), uses_spreads) if nodes else Basis(design)
+    region = Constraints(basis, *map(np.array, zip(*rows, strict=True)))
+    if not region.matrix.any(axis=1).all():
+        reader.fail(_WHATEVER)
     equalities = region.matrix[region.equal]
     for joint in [equalities, *(np.vstack([equalities, row]) for row in region.matrix[~region.equal])]:
         if len(joint) and np.linalg.matrix_rank(joint) < len(joint):
-            parser.fail("one constraint follows from its equalities, or contradicts them")
+            reader.fail("one constraint follows from its equalities, or contradicts them")
     if region.is_empty:
-        parser.fail("its constraints contradict one another")
+        reader.fail("its constraints contradict one another")
+    if isinstance(basis, Functions):
+        _check_prior(reader, basis, region)
     return region
 
 

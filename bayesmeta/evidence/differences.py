@@ -18,19 +18,12 @@ from bayesmeta.design.draws import Draws
 from bayesmeta.evidence.constraints import Constraints
 from bayesmeta.evidence.figures import Figure
 from bayesmeta.evidence.ladder import PRECISION, Ladder
+from bayesmeta.evidence.quantities import covariance_between
 from bayesmeta.evidence.region import Region
 
 SHAPE, EFFECT_SIZE = 4, 0.5
 #: The expected difference on the link scale, where the model lets nobody differ.
 WITHOUT_PEOPLE = 0.4
-
-
-def _sd_between_people(weights: np.ndarray, draws: Draws, design: Design) -> np.ndarray:
-    """By draw, the SD of weights @ traits."""
-    scaled, (rows, columns) = draws.sd * weights, design.covariance.pairs
-    used = np.flatnonzero(weights[rows] * weights[columns])
-    together = scaled[:, rows[used]] * scaled[:, columns[used]] * draws.correlation[:, used]
-    return np.sqrt(np.maximum((scaled**2).sum(axis=1) + 2 * together.sum(axis=1), 0))
 
 
 def expected_size(constraints: Constraints, row: int, draws: Draws, design: Design, given: float | None) -> np.ndarray:
@@ -41,13 +34,10 @@ def expected_size(constraints: Constraints, row: int, draws: Draws, design: Desi
     """
     groups = [weights for weights in constraints.people[row] if weights.any()]
     if given is not None or not groups:
-        return np.full(len(draws), (WITHOUT_PEOPLE if given is None else given) * constraints.unit[row])
-    parts = [_sd_between_people(weights, draws, design) for weights in (*groups, np.sum(groups, axis=0))]
-    return EFFECT_SIZE * np.sum(parts, axis=0) / 2
-
-
-def _log_normal(x: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    return -0.5 * ((x @ np.linalg.inv(covariance) * x).sum(axis=-1) + np.linalg.slogdet(2 * np.pi * covariance)[1])
+        unit = 1 if given and constraints.natural[row] else constraints.unit[row]
+        return np.full(len(draws), (given or WITHOUT_PEOPLE) * unit)
+    variances = [covariance_between(weights, weights, draws, design) for weights in (*groups, np.sum(groups, axis=0))]
+    return EFFECT_SIZE * np.sqrt(np.maximum(variances, 0)).sum(axis=0) / 2
 
 
 def log_test_prior(difference: np.ndarray, size: np.ndarray, correlation: np.ndarray) -> np.ndarray:
@@ -80,28 +70,26 @@ class Difference:
 
     @property
     def _tie(self) -> Region:
-        return Region(self.constraints.matrix[self.rows], self.constraints.offset[self.rows], self.rows >= 0)
+        return self.constraints.tie(self.rows)
 
     def against_none(self, side: int, scale: float = 1.0) -> Figure:
         """For a difference above zero (side 1), below it (-1) or either (0), of `scale` times the expected size.
 
         Where no draws come near zero, the test is made at the nearest point that they reach, which gives a bound.
         """
-        if (key := (side, scale, len(self.ladder.draws))) not in self._known:
+        if (key := (side, scale, len(self.ladder.pooled))) not in self._known:
             self._known[key] = self._against_none(side, scale)
         return self._known[key]
 
     def _against_none(self, side: int, scale: float) -> Figure:
         ladder, design, tie = self.ladder, self.ladder.fit.model.design, self._tie
         reached = ladder.reached(tie)
-        difference, centre = reached.values(ladder.draws), reached.values(design.prior_mean)
-        covariance = (tie.matrix * design.prior_sd**2) @ tie.matrix.T
+        difference, (log_prior, correlation) = reached.values(ladder.pooled), tie.basis.prior_density(reached)
         sizes = [expected_size(self.constraints, row, ladder.pooled, design, self.given) for row in self.rows]
-        sd = np.sqrt(np.diag(covariance))
-        test = log_test_prior(difference, scale * np.transpose(sizes), covariance / np.outer(sd, sd))
+        test = log_test_prior(difference, scale * np.transpose(sizes), correlation)
         if side:
             test = np.where(side * difference[:, 0] > 0, test + np.log(2), -np.inf)
-        ratio = test - _log_normal(difference - centre, covariance) + _log_normal(centre, covariance)
+        ratio = test - log_prior(difference) + log_prior(np.zeros(len(self.rows)))
         density = ladder.estimator(reached)
         found = ladder.estimate(lambda weight: float(logsumexp(weight + ratio)) - density(weight))
         away = side * ladder.distances(tie)[0] < 0

@@ -7,20 +7,19 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bayesmeta.errors import InputError
+from bayesmeta.evidence.figures import RELIABLE
 from bayesmeta.evidence.ladder import PRECISION, Estimator, Ladder, effective_share
 from bayesmeta.evidence.region import Region
 
 RUNGS = 10
 PRIOR_SCALES = (0.5, 0.75, 1.0, 1.5, 2.0)
-#: The greatest Monte Carlo error with which a log Bayes factor may be reported.
-RELIABLE = 0.25
 
 
 def _against_complement(ladder: Ladder, region: Region) -> tuple[Estimator, bool]:
     """An estimator of a region's posterior log odds, and whether they are only a lower bound."""
 
     def outside(parts: list[Region]) -> np.ndarray:
-        return np.any([part.values(ladder.draws)[:, 0] > 0 for part in parts], axis=0)
+        return np.any([part.values(ladder.pooled)[:, 0] > 0 for part in parts], axis=0)
 
     def log_odds(parts: list[Region]) -> Estimator:
         inside, mask = ladder.estimator(ladder.reached(region)), outside(parts)
@@ -46,12 +45,13 @@ def encompassing_bayes_factor(
     bound of `enough` on the log Bayes factor ends the climb.
     """
     design = ladder.fit.model.design
-    log_prior = region.log_prior(design.prior_mean, design.prior_sd)
+    log_prior = region.basis.log_prior(region, design.prior_sd)
     if not np.isfinite(log_prior):
         raise InputError("The prior gives these constraints too little probability to compute. Widen it, or them.")
-    priors = {scale: design.prior_sd * np.where(region.matrix.any(axis=0), scale, 1) for scale in PRIOR_SCALES}
+    involved = region.basis.involved(region)
+    priors = {scale: design.prior_sd * np.where(involved, scale, 1) for scale in PRIOR_SCALES}
     ladder.climb(region, lambda: ladder.resolved(region) or ladder.bounded(region, log_prior + enough))
-    near, widest = ladder.nearness(region, ladder.draws), priors[PRIOR_SCALES[-1]]
+    near, widest = ladder.nearness(region, ladder.pooled), priors[PRIOR_SCALES[-1]]
     current, wide = ladder.log_weights()[0], ladder.log_weights(widest)[0]
     if (
         ladder.rungs
@@ -64,8 +64,8 @@ def encompassing_bayes_factor(
     reached = ladder.reached(region)
     estimator, rows = ladder.estimator(reached), []
     for scale, sd in priors.items():
-        (posterior, error), prior = ladder.estimate(estimator, sd), region.log_prior(design.prior_mean, sd)
-        reliable = ladder.fit.converged and not ladder.trouble and error <= RELIABLE
+        (posterior, error), prior = ladder.estimate(estimator, sd), region.basis.log_prior(region, sd)
+        reliable = ladder.fit.converged and not ladder.trouble and error <= RELIABLE and np.isfinite(prior)
         row = {"prior_scale": scale, "log_bf": posterior - prior, "mcse": error, "reliable": reliable}
         if odds:
             posterior, error = ladder.estimate(odds, sd)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 DECISIVE = float(np.log(3))
+#: The greatest Monte Carlo error with which a log Bayes factor may be reported. Far from zero, a share of it will do.
+RELIABLE, _RELATIVE = 0.25, 0.05
 
 
 class Figure(NamedTuple):
@@ -20,6 +22,10 @@ class Figure(NamedTuple):
     @property
     def wins(self) -> bool:
         return self.value > DECISIVE and self.bound != "upper"
+
+    @property
+    def is_precise(self) -> bool:
+        return self.bound is not None or self.error <= max(RELIABLE, _RELATIVE * abs(self.value))
 
     def __str__(self) -> str:
         if self.bound:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesmeta.evidence.constraints import Constraints, check_expected_difference, parse_constraints
 from bayesmeta.evidence.differences import EFFECT_SIZE, SHAPE, Difference, differences_in, expected_size
-from bayesmeta.evidence.encompassing import PRIOR_SCALES, RELIABLE, encompassing_bayes_factor
+from bayesmeta.evidence.encompassing import PRIOR_SCALES, encompassing_bayes_factor
 from bayesmeta.evidence.figures import DECISIVE, Figure
 from bayesmeta.evidence.ladder import Ladder
 from bayesmeta.posterior.progress import progress_bar
@@ -16,8 +16,6 @@ from bayesmeta.results.finding import Finding, Sensitivity
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
 
-# Far from the threshold, an error of this share of a log Bayes factor is precise enough.
-_RELATIVE = 0.05
 _REASONS = {
     "no difference": "they favour no difference",
     "reverse": "the difference runs the other way",
@@ -72,12 +70,16 @@ def _reason(weakest: Difference) -> str:
     return "no difference" if reverse.inverse().wins else "no difference or reverse"
 
 
+def _scale(constraints: Constraints, row: int) -> str:
+    return "natural" if constraints.natural[row] else "link"
+
+
 def _prior_sentence(constraints: Constraints, row: int, size: float, given: float | None) -> str:
     scaled = given is None and bool(constraints.people[row].any())
     mean = f"{EFFECT_SIZE:g} SDs between participants (here {size:.2g}" if scaled else f"{size:.2g} ("
     return (
         f"The test's prior on the size of a difference is a gamma distribution of shape {SHAPE}, with a mean of "
-        f"{mean}{' ' * scaled}on the link scale)."
+        f"{mean}{' ' * scaled}on the {_scale(constraints, row)} scale)."
     )
 
 
@@ -92,7 +94,10 @@ def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: f
         fit.additions.refuse(
             f"a Bayes factor on {added[0]}", "it has no prior made for testing. The summary has its interval"
         )
-    design, constraints = fit.model.design, parse_constraints(text, fit.model.design)
+    design, constraints = (
+        fit.model.design,
+        parse_constraints(text, fit.model.design, fit.draws.without_people().flat().mean()),
+    )
     with progress_bar(fit.progress) as report:
         ladder = Ladder(fit, runs, report)
         values, curve = encompassing_bayes_factor(ladder, constraints, complement=True)
@@ -104,9 +109,7 @@ def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: f
         _deciding(differences, Figure(value, error, values["complement_bound"]), reason == "reverse", scale)
         for scale, (value, error) in zip(PRIOR_SCALES, complements, strict=True)
     ]
-    precise = [
-        figure.bound is not None or figure.error <= max(RELIABLE, _RELATIVE * abs(figure.value)) for figure in deciding
-    ]
+    precise = [figure.is_precise for figure in deciding]
     curve = curve.drop(columns=["log_bf_complement", "log_bf_complement_mcse"]).assign(
         log_bf_verdict=[figure.value for figure in deciding],
         log_bf_verdict_mcse=[figure.error for figure in deciding],
@@ -127,6 +130,7 @@ def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: f
         **dict(zip(("log_bf_null", "log_bf_null_mcse", "null_bound"), null or [None] * 3, strict=True)),
         "reason": reason if verdict == "rejected" else None,
         "expected_difference": float(size.mean()),
+        "scale": _scale(constraints, row),
         "reliable": bool(curve["reliable"][stated]) and not ladder.trouble,
     }
 

@@ -81,7 +81,7 @@ def _log_mixture(log_density: np.ndarray, sizes: np.ndarray, constants: np.ndarr
 
 @dataclass
 class Ladder:
-    """The runs so far, each a prior with its draws. `pooled` has them end to end, and `draws` their coefficients.
+    """The runs so far, each a prior with its draws. `pooled` has them end to end.
 
     A saved fit does not hold the code of additions to its PyMC model, and so gets no rungs.
     """
@@ -96,16 +96,16 @@ class Ladder:
         self._base = self.fit.model.compiled.posterior.coefficients
         self._priors = [self._base]
         self._runs = [self.fit.draws.without_people()]
-        self._own = self.fit.draws.flat().coefficient
+        self._own = self._runs[0].flat()
         self.trouble = False
         self._pool()
 
     def _pool(self) -> None:
         self.pooled = Draws.joined([run.flat() for run in self._runs])
-        self.draws, shapes = self.pooled.coefficient, [run.coefficient.shape[:2] for run in self._runs]
+        shapes = [run.coefficient.shape[:2] for run in self._runs]
         block = np.concatenate([np.arange(c * n) * _BLOCKS_PER_CHAIN // n for c, n in shapes])
         run = np.repeat(np.arange(len(shapes)), [c * n for c, n in shapes])
-        density = np.array([_log_density(prior, self.draws) for prior in self._priors])
+        density = np.array([_log_density(prior, self.pooled.coefficient) for prior in self._priors])
         whole, constants = _log_mixture(density, np.bincount(run), np.zeros(len(shapes)))
         self._mixtures = np.full((block.max() + 2, len(run)), np.inf)
         self._mixtures[0] = whole
@@ -115,7 +115,10 @@ class Ladder:
 
     def log_weights(self, sd: np.ndarray | None = None) -> np.ndarray:
         """Normalised [all draws or all but one block, draw], for the fit's prior or one with these SDs."""
-        weights = _log_density(self._base if sd is None else self._base._replace(sd=sd), self.draws) - self._mixtures
+        weights = (
+            _log_density(self._base if sd is None else self._base._replace(sd=sd), self.pooled.coefficient)
+            - self._mixtures
+        )
         return weights - logsumexp(weights, axis=1, keepdims=True)
 
     def estimate(self, estimator: Estimator, sd: np.ndarray | None = None) -> Estimate:
@@ -148,7 +151,7 @@ class Ladder:
         """Repeat the last run under a wider prior."""
         self.add(self._priors[-1]._replace(sd=sd))
 
-    def nearness(self, region: Region, draws: np.ndarray) -> np.ndarray:
+    def nearness(self, region: Region, draws: Draws) -> np.ndarray:
         """The log of a weight that is 1 in the region and 0 outside it, or a Gaussian kernel for equalities."""
         values, weight = region.values(draws), np.zeros(len(draws))
         if region.equal.any():
@@ -161,7 +164,7 @@ class Ladder:
 
     def estimator(self, region: Region) -> Estimator:
         """The region's probability. For equalities, a density fitted as log-quadratic under the kernel."""
-        near, values = self.nearness(region, self.draws), region.values(self.draws)[:, region.equal]
+        near, values = self.nearness(region, self.pooled), region.values(self.pooled)[:, region.equal]
 
         def estimate(log_weight: np.ndarray) -> float:
             mass = float(logsumexp(log_weight + near))
@@ -175,7 +178,7 @@ class Ladder:
         return estimate
 
     def hits(self, region: Region) -> float:
-        return float(np.exp(self.nearness(region, self.draws)).sum())
+        return float(np.exp(self.nearness(region, self.pooled)).sum())
 
     def resolved(self, region: Region) -> bool:
         return self.hits(region) >= _FEWEST_HITS and self.estimate(self.estimator(region)).error <= PRECISION
@@ -190,7 +193,7 @@ class Ladder:
         """The region itself if enough draws fall in it; else a more probable one that they do fall in."""
         if self.hits(region) >= _FEWEST_HITS / 2:
             return region
-        values, spread = region.values(self.draws), region.values(self._own).std(axis=0)
+        values, spread = region.values(self.pooled), region.values(self._own).std(axis=0)
         distance = (np.where(region.equal, np.abs(values), -values) / spread).max(axis=1)
         nearest = np.argsort(distance)[:_FEWEST_HITS]
         shift = np.where(region.equal, -values[nearest].mean(axis=0), max(distance[nearest].max(), 0) * spread)
@@ -203,14 +206,15 @@ class Ladder:
 
     def climb(self, region: Region, done: Callable[[], bool]) -> None:
         """Add rungs toward a region until `done`, or the budget is spent."""
-        spread = region.values(self._own).std(axis=0)
-        rows, offsets = region.matrix / spread[:, None], region.offset / spread
-        rows, offsets = np.vstack([rows, -rows[region.equal]]), np.append(offsets, -offsets[region.equal])
-        strength, last = 0.0, self._own
-        while len(self._runs) <= self.rungs and not done():
+        spread, strength, last = region.values(self._own).std(axis=0), 0.0, self._own
+        # A tilt moves the coefficients alone.
+        while len(self._runs) <= self.rungs and not done() and region.basis.involved(region).any():
+            rows, offsets = region.basis.linearised(region, last)
+            rows, offsets = rows / spread[:, None], offsets / spread
+            rows, offsets = np.vstack([rows, -rows[region.equal]]), np.append(offsets, -offsets[region.equal])
             if np.exp(self.nearness(region, last)).mean() < 0.2:
-                penalty = np.logaddexp(0, -(last @ rows.T + offsets)).sum(axis=1)
+                penalty = np.logaddexp(0, -(last.coefficient @ rows.T + offsets)).sum(axis=1)
                 steps = np.geomspace(max(4, 3 * strength), 0.05, 40)
                 strength += next((step for step in steps if effective_share(-step * penalty) > _OVERLAP), steps[-1])
             self.add(self._base._replace(tilt=rows, tilt_offset=offsets, tilt_strength=np.full(len(rows), strength)))
-            last = self._runs[-1].flat().coefficient
+            last = self._runs[-1].flat()

@@ -1,25 +1,37 @@
-"""Linear constraints on the coefficients, and their probability under the normal prior."""
+"""Linear constraints on a basis of quantities, and that of the coefficients, whose normal prior gives exact answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import log_ndtr
 
+from bayesmeta.design.design import Design
+from bayesmeta.design.draws import Draws
+
+#: From values[..., row], their log density.
+type LogDensity = Callable[[np.ndarray], np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Each row of `matrix @ coefficients + offset` is zero where `equal`, and positive elsewhere."""
+    """Each row of `matrix @ quantities + offset` is zero where `equal`, and positive elsewhere."""
 
+    basis: "Basis"
     matrix: np.ndarray
     offset: np.ndarray
     equal: np.ndarray
 
-    def values(self, coefficient: np.ndarray) -> np.ndarray:
-        return coefficient @ self.matrix.T + self.offset
+    def values(self, draws: Draws) -> np.ndarray:
+        return self.basis.quantities(draws) @ self.matrix.T + self.offset
 
     def violation(self, row: int) -> "Region":
         """The half-space in which one inequality fails."""
-        return Region(-self.matrix[[row]], -self.offset[[row]], np.zeros(1, bool))
+        return Region(self.basis, -self.matrix[[row]], -self.offset[[row]], np.zeros(1, bool))
+
+    def tie(self, rows: np.ndarray) -> "Region":
+        """Where these rows are zero."""
+        return Region(self.basis, self.matrix[rows], self.offset[rows], np.ones(len(rows), bool))
 
     @property
     def is_empty(self) -> bool:
@@ -36,19 +48,49 @@ class Region:
         found = linprog(objective, rows[~equal], self.offset[~equal], rows[equal], self.offset[equal], bounds)
         return bool(not found.success or found.x[-1] < 1e-7)
 
-    def log_prior(self, mean: np.ndarray, sd: np.ndarray) -> float:
-        """The log density of the equalities at zero, plus the log probability of the inequalities given them."""
+
+def log_normal(x: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return -0.5 * ((x @ np.linalg.inv(covariance) * x).sum(axis=-1) + np.linalg.slogdet(2 * np.pi * covariance)[1])
+
+
+class Basis:
+    """The coefficients."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+
+    def quantities(self, draws: Draws) -> np.ndarray:
+        return draws.coefficient
+
+    def involved(self, region: Region) -> np.ndarray:
+        """A mask of the coefficients that the region depends on."""
+        return np.asarray(region.matrix.any(axis=0))
+
+    def linearised(self, region: Region, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        """The rows as weights on the coefficients and an offset, as nearly as can be among these draws."""
+        return region.matrix, region.offset
+
+    def _moments(self, region: Region, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return region.matrix @ self.design.prior_mean + region.offset, (region.matrix * sd**2) @ region.matrix.T
+
+    def prior_density(self, region: Region) -> tuple[LogDensity, np.ndarray]:
+        """That of the rows' values, and their correlation."""
+        centre, covariance = self._moments(region, self.design.prior_sd)
+        sd = np.sqrt(np.diag(covariance))
+        return lambda values: log_normal(values - centre, covariance), covariance / np.outer(sd, sd)
+
+    def log_prior(self, region: Region, sd: np.ndarray) -> float:
+        """The log density of the equalities at zero, plus the log probability of the inequalities given them.
+
+        `sd` has the coefficients' prior SDs.
+        """
         from scipy.sparse.csgraph import connected_components
 
-        centre, covariance = self.values(mean), (self.matrix * sd**2) @ self.matrix.T
-        equal, rest, total = self.equal, ~self.equal, 0.0
+        (centre, covariance), equal, rest, total = self._moments(region, sd), region.equal, ~region.equal, 0.0
         if equal.any():
             among_equal = covariance[np.ix_(equal, equal)]
             gain = np.linalg.solve(among_equal, covariance[equal]).T
-            total -= 0.5 * (
-                centre[equal] @ np.linalg.solve(among_equal, centre[equal])
-                + np.linalg.slogdet(2 * np.pi * among_equal)[1]
-            )
+            total += float(log_normal(centre[equal], among_equal))
             centre, covariance = centre - gain @ centre[equal], covariance - gain @ covariance[equal]
         centre, covariance = centre[rest], covariance[np.ix_(rest, rest)]
         parts, part = connected_components(np.abs(covariance) > 1e-12)

@@ -164,6 +164,11 @@ class Family(ABC):
         """Quantities to report beside the parameters, from their natural values."""
         return {}
 
+    @property
+    def aliases(self) -> Mapping[str, str]:
+        """Further names by which a hypothesis may call a parameter or a derived quantity."""
+        return {}
+
     def check_counts(self, table: Table, category: np.ndarray, trials: np.ndarray) -> None:  # noqa: B027
         """Refuse rows that the model cannot have produced."""
 
@@ -297,7 +302,8 @@ class Family(ABC):
 def from_counts(counts: np.ndarray) -> Observations:
     """Observations from counts[unit, category]."""
     unit, category = np.nonzero(counts)
-    return gather(len(counts), unit, category, np.zeros(len(unit)), counts[unit, category])[0]
+    start, trials = np.searchsorted(unit, np.arange(len(counts) + 1)), counts[unit, category].astype(float)
+    return Observations(start, np.ascontiguousarray(category, np.int64), np.zeros(len(unit)), trials)
 
 
 def to_counts(data: Observations, categories: int) -> np.ndarray:
@@ -306,9 +312,25 @@ def to_counts(data: Observations, categories: int) -> np.ndarray:
     return np.bincount(data.unit * categories + data.category, data.trials, units * categories).reshape(units, -1)
 
 
+def reordered(data: Observations, source: Family, target: Family) -> Observations:
+    """One family's observations, for another that has the same categories in any order."""
+    if source.categories == target.categories:
+        return data
+    place = np.array([target.categories.index(category) for category in source.categories])
+    return gather(len(data.start) - 1, data.unit, place[data.category], data.value, data.trials)[0]
+
+
 def unit_totals(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
     """Each unit's log-likelihood at t[unit, element]."""
     return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))
+
+
+def scores(family: Family, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For t[..., element] of a discrete family: p[..., category], and its logs' gradients [..., category, element]."""
+    size = len(family.categories)
+    each = np.broadcast_to(t[..., None, :], (*t.shape[:-1], size, t.shape[-1]))
+    logp, gradient = family.evaluate(from_counts(np.eye(size)), each)
+    return np.exp(logp), gradient
 
 
 def measure_of(family: Family) -> str:

@@ -1,12 +1,13 @@
-"""A kernel's gradient against differences of its values. A wrong one would mislead a fit without any other sign."""
+"""What a kernel's gradient shows: whether it is right, which no fit would reveal, and what is identified."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family, unit_totals
+from bayesmeta.families.base import Family, scores, unit_totals
 from bayesmeta.numerics.kernel import Observations
+from bayesmeta.trees.identifiability import check_rank
 
 _STEP, _TOLERANCE = 1e-3, 1e-3
 _UNITS, _MOST_OBSERVATIONS = 5, 100
@@ -23,6 +24,12 @@ def near_centres(family: Family, count: int, spread: float, rng: np.random.Gener
     """t[point, element] around the priors' centres."""
     centre = np.concatenate([parameter.centres for parameter in family.parameters])
     return rng.normal(centre, spread, (count, len(centre)))
+
+
+def check_identified(family: Family, slots: np.ndarray, names: list[str], observed: np.ndarray, remedy: str) -> None:
+    """`Family.check_design` for a discrete family, by the rank of its kernel's Jacobian."""
+    centre = np.concatenate([parameter.centres for parameter in family.parameters])
+    check_rank(lambda unit: scores(family, centre + 2 * unit - 1)[1], slots, names, observed[:, family.tree_of], remedy)
 
 
 def check_gradient(family: Family, data: Observations) -> None:

@@ -15,7 +15,7 @@ from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Category, ModelFile, Responses
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.options import option
-from bayesmeta.trees import Tree, build_tree, library, read_equations
+from bayesmeta.trees import Restricted, build_tree, library, read_equations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class ProcessingTree(TreeFamily):
         object.__setattr__(self, "equations", read_equations(self.equations).rstrip("\n") + "\n")
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> Restricted:
         return build_tree(self.equations, self.restrict)
 
     @property

@@ -79,6 +79,8 @@ class Parameter:
         If it is relative to the first within cell: its value there, on the link scale.
     kin
         Parameters of one kin measure much the same thing, and stay correlated where the covariance is cut into blocks.
+    ties
+        The ends of its range, -1 for the lower and 1 for the upper, at which an order constraint becomes an equality.
     caveat
         Shown beside its estimates.
     """
@@ -94,6 +96,7 @@ class Parameter:
     reference: float | None = None
     kin: str = ""
     caveat: str = ""
+    ties: tuple[int, ...] = ()
 
     @property
     def elements(self) -> list[str]:

@@ -1,7 +1,7 @@
 """What the full models of recognition ratings share: new items, and any number of classes of studied ones."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -23,6 +23,22 @@ from bayesmeta.options import option
 NEW, LEFT, OLD = 0, -1, 1
 
 
+def suffixes_of(classes: list[str]) -> list[str]:
+    """Each class as it appears in parameters' names."""
+    names = [re.sub(r"\W+", "_", name).strip("_") for name in classes]
+    return names if all(names) and len({*names, "new"}) > len(names) else [str(k + 1) for k in range(len(names))]
+
+
+def checked_classes(column: str, classes: tuple[str, ...]) -> tuple[str, ...]:
+    if not 0 < len(classes) <= MAX_LEVELS:
+        raise InputError(f"Column {column!r} needs 1 to {MAX_LEVELS} labels of studied items, not {len(classes)}.")
+    return classes
+
+
+def _is_among(label: str, labels: Iterable[object]) -> bool:
+    return label.casefold() in {str(other).casefold() for other in labels}
+
+
 @dataclass(frozen=True, kw_only=True)
 class StrengthClasses(RecognitionRatings):
     """There is a tree per class, and in 2AFC per side of the target. Its categories are the ratings."""
@@ -30,11 +46,16 @@ class StrengthClasses(RecognitionRatings):
     strength: str = option("strength", "column", "the column that says whether, or how strongly, an item was studied")
     new: str = option("new", "text", "the label of new items")
     classes: tuple[str, ...] = option((), "names", "the labels of studied items (default: all others)")
+    lures: tuple[str, ...] = option(
+        (), "names", "the labels of new items that resemble studied ones, and so are familiar"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 2 <= self.n_levels <= MAX_LEVELS and self.classes:
             raise InputError(f"The scale has {self.n_levels} points. Cut it into bins, as in --levels 6.")
+        if self.lures and self.target:
+            raise InputError("lures are classes of an old-new task. Leave out lures, or set target=''.")
 
     @property
     def declared(self) -> Scale:
@@ -46,19 +67,21 @@ class StrengthClasses(RecognitionRatings):
 
     @property
     def studied(self) -> list[str]:
-        return list(map(str, self.classes)) or ["old"]
+        """The classes that have parameters of their own, the lures among them."""
+        known = list(map(str, self.classes)) or ["old"]
+        return known + [str(lure) for lure in self.lures if not _is_among(str(lure), known)]
 
     @property
     def suffixes(self) -> list[str]:
-        """Each class as it appears in parameters' names."""
-        names = [re.sub(r"\W+", "_", name).strip("_") for name in self.studied]
-        return names if all(names) and len({*names, "new"}) > len(names) else [str(k + 1) for k in range(len(names))]
+        return suffixes_of(self.studied)
 
     @property
     def kinds(self) -> list[tuple[int, int]]:
         """Each tree's class, or -1 for new items; and which end of the scale is right for it."""
-        sides = (LEFT, OLD) if self.target else (OLD,)
-        return [(k, side) for k in range(len(self.studied)) for side in sides] + [(-1, NEW)] * (self.new != "")
+        sides = [
+            (LEFT, OLD) if self.target else (NEW if _is_among(name, self.lures) else OLD,) for name in self.studied
+        ]
+        return [(k, side) for k, ends in enumerate(sides) for side in ends] + [(-1, NEW)] * (self.new != "")
 
     @property
     def categories(self) -> tuple[Category, ...]:
@@ -72,7 +95,9 @@ class StrengthClasses(RecognitionRatings):
 
     def notes(self, data: Dataset) -> list[str]:
         task = "two-alternative, from sure left to sure right" if self.target else "old-new, from sure new to sure old"
-        return [f"Ratings are discrete: {self.n_levels} levels, {task}. Studied items: {listed(self.studied)}."]
+        old = listed(name for name in self.studied if not _is_among(name, self.lures))
+        lures = f" Lures: {listed(self.lures)}." * bool(self.lures)
+        return [f"Ratings are discrete: {self.n_levels} levels, {task}. Studied items: {old}.{lures}"]
 
     def bind(self, table: Table, study: str | None) -> Self:
         self.level(table, self.declared)
@@ -80,11 +105,9 @@ class StrengthClasses(RecognitionRatings):
         lacks_new = bound.target and str(self.new).casefold() not in labels.categories.str.casefold()
         new = np.zeros(len(table), bool) if lacks_new else has_label(table, self.strength, self.new, "new")
         classes = self.classes or tuple(labels[~new].remove_unused_categories().categories)
-        if not 0 < len(classes) <= MAX_LEVELS:
-            raise InputError(
-                f"Column {self.strength!r} needs 1 to {MAX_LEVELS} labels of studied items, not {len(classes)}."
-            )
-        return replace(bound, classes=classes, new="" if lacks_new else self.new)
+        for lure in self.lures:
+            has_label(table, self.strength, lure, "lures")
+        return replace(bound, classes=checked_classes(self.strength, classes), new="" if lacks_new else self.new)
 
     def read(self, table: Table, study: str | None) -> Responses:
         level, side, tree = self.level(table, self.declared), self.side(table), np.full(len(table), -1)

@@ -12,7 +12,8 @@ from functools import cached_property
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.families.strength_classes import NEW, OLD, StrengthClasses
 from bayesmeta.families.tree_family import TreeFamily
-from bayesmeta.trees import Tree, build_tree
+from bayesmeta.options import option
+from bayesmeta.trees import Restricted, build_tree
 
 _STATES = {
     "sure_old": "a studied item is detected",
@@ -31,6 +32,8 @@ class TwoThresholds(TreeFamily, StrengthClasses):
         "and amnesia. Journal of Experimental Psychology: General, 117(1), 34-50."
     )
 
+    tie_thresholds: bool = option(True, "flag", "whether, with one class of old items, new ones are detected as often")
+
     def _ratings(self, state: str, high: bool) -> list[tuple[int, str]]:
         """Each rating that a state can give, with the factors that lead to it."""
         half, found = self.n_levels // 2, []
@@ -43,12 +46,12 @@ class TwoThresholds(TreeFamily, StrengthClasses):
 
     @property
     def _tied(self) -> list[str]:
-        """With one class of old items, the two thresholds cannot be told apart."""
-        alone = len(self.studied) == 1 and not self.target and not self.restrict
+        """With one class of old items, only conditions that change guessing can tell the two thresholds apart."""
+        alone = len(self.studied) == 1 and not self.target and not self.restrict and self.tie_thresholds
         return [f"detect_new=detect_{self.suffixes[0]}"] if alone else []
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> Restricted:
         middle = "*(1-guess_middle)" * (self.n_levels % 2)
         guesses = [(k, f"{middle}*guess{path}") for k, path in self._ratings("guess_old", high=True)]
         guesses += [(k, f"{middle}*(1-guess){path}") for k, path in self._ratings("guess_new", high=False)]
@@ -56,13 +59,16 @@ class TwoThresholds(TreeFamily, StrengthClasses):
         lines = []
         for index, (k, side) in enumerate(self.kinds):
             detect = "0" if side == NEW and self.target else f"detect_{'new' if k < 0 else self.suffixes[k]}"
-            sure = self._ratings("sure_new" if k < 0 else "sure_old", side == OLD) if detect != "0" else []
+            sure = self._ratings("sure_new" if side == NEW else "sure_old", side == OLD) if detect != "0" else []
             branches = [(r, detect + path) for r, path in sure] + [(r, f"(1-{detect}){path}") for r, path in guesses]
             lines += [f"t{index} r{rating} {branch}" for rating, branch in sorted(branches)]
         return build_tree("\n".join(lines) + "\n", [*self.restrict, *self._tied])
 
     def notes(self, data: Dataset) -> list[str]:
-        tied = (f"One class of studied items cannot identify two thresholds, so {tie}." for tie in self._tied)
+        tied = (
+            f"With one class of studied items, {tie}. Base rates or payoffs can free them (tie_thresholds)."
+            for tie in self._tied
+        )
         return [*super().notes(data), *tied]
 
     def meaning(self, name: str) -> str:

@@ -13,7 +13,7 @@ from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.hu2021.trials import bim_family
 from bayesmeta.model import Model
-from bayesmeta.posterior.maximum_likelihood import summarise_maxima
+from bayesmeta.posterior.maximum_likelihood import Maxima, summarise_maxima
 from bayesmeta.results.finding import Finding
 
 
@@ -59,7 +59,7 @@ def fit_blocks(model: Model, blocks: int = 4, order: str | None = None) -> Findi
     if model.data.n_participants < 2:
         raise InputError("The trend is tested across participants. For one person, use in_blocks(model).fit().")
     blocked = in_blocks(model, blocks, order)
-    estimates, data = blocked.fit_ml(), blocked.data
+    estimates, data = Maxima.of(blocked).table, blocked.data
     slopes = _slopes(
         estimates[names], data.units["block"].astype(int), data.person, data.grouped(model.data.roles.within)[0]
     )

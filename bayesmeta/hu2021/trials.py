@@ -17,7 +17,7 @@ from bayesmeta.families.two_choice import TwoChoice
 from bayesmeta.model import Model
 from bayesmeta.numerics.jit import jit
 from bayesmeta.numerics.rounding import interval_of
-from bayesmeta.posterior.maximum_likelihood import maximum
+from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.posterior.target import Target
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def bim_family(model: Target) -> BayesianInference:
 
 def best_values(model: Target) -> np.ndarray:
     """t[unit, element] by maximum likelihood. Where rho is undetermined it is 0, so the outcome has no say."""
-    found, is_rho = maximum(model.design, model.data), np.array(model.family.elements) == "rho"
+    found, is_rho = Maxima.of(model).found, np.array(model.family.elements) == "rho"
     return np.where(found.undetermined["rho"][:, None] & is_rho, 0, found.t)
 
 

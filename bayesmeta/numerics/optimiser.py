@@ -1,13 +1,15 @@
 """Many small maximum-likelihood problems, by damped Newton steps within bounds."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesmeta.numerics.jit import jit
+from bayesmeta.numerics.jit import jit, lean
 from bayesmeta.numerics.kernel import Observations, log_likelihood
 from bayesmeta.numerics.memory import scratch
+
+_STEP = 1e-5
 
 
 class Problems(NamedTuple):
@@ -24,66 +26,104 @@ class Problems(NamedTuple):
 
 
 @jit
-def _objective(problems: Problems, g: int, x: np.ndarray, logp: np.ndarray, gradient: np.ndarray) -> float:
-    first, width = problems.first_unit[g], problems.slot.shape[1]
-    slot = problems.slot[first : problems.first_unit[g + 1]]
-    t, by_t = scratch(len(slot), width), scratch(len(slot), width)
+def _copies(data: Observations, first: int, last: int, copies: int) -> Observations:
+    """The observations of these units, so many times over."""
+    begin, size, units = data.start[first], data.start[last] - data.start[first], last - first
+    start, category = np.empty(copies * units + 1, np.int64), np.empty(copies * size, np.int64)
+    value, trials = np.empty(copies * size), np.empty(copies * size)
+    for copy in range(copies):
+        for unit in range(units + 1):
+            start[copy * units + unit] = copy * size + data.start[first + unit] - begin
+        for i in range(size):
+            at, source = copy * size + i, begin + i
+            category[at], value[at], trials[at] = data.category[source], data.value[source], data.trials[source]
+    return Observations(start, category, value, trials)
+
+
+@lean
+def _objective(problem: Problems, x: np.ndarray, work: Any, gradient: np.ndarray) -> float:
+    """Leaves each unit's t and gradient in the first rows of `work`."""
+    (t, by_t, logp), slot = work, problem.slot
     for unit in range(len(slot)):
-        for p in range(width):
-            t[unit, p] = x[slot[unit, p]] if slot[unit, p] >= 0 else problems.held[first + unit, p]
-    total = log_likelihood(problems.kernel, problems.constants, problems.data, first, t, logp, by_t)
+        for p in range(slot.shape[1]):
+            t[unit, p] = x[slot[unit, p]] if slot[unit, p] >= 0 else problem.held[unit, p]
+    total = log_likelihood(problem.kernel, problem.constants, problem.data, 0, t[: len(slot)], logp, by_t[: len(slot)])
     for j in range(len(x)):
         gradient[j] = 0.0
     for unit in range(len(slot)):
-        for p in range(width):
+        for p in range(slot.shape[1]):
             if slot[unit, p] >= 0:
                 gradient[slot[unit, p]] += by_t[unit, p]
     return total
 
 
-@jit
-def _newton_step(curvature: np.ndarray, damping: float, gradient: np.ndarray, step: np.ndarray) -> bool:
-    """Solve (curvature + damping) step = gradient by elimination. False unless that matrix is positive definite."""
-    size = len(step)
-    system = np.empty((size, size + 1))
-    for i in range(size):
-        for j in range(size):
-            system[i, j] = 0.5 * (curvature[i, j] + curvature[j, i]) + (damping if i == j else 0.0)
-        system[i, size] = gradient[i]
-    for i in range(size):
-        if not system[i, i] > 0:
-            return False
-        for row in range(size):
-            factor = system[row, i] / system[i, i] if row != i else 0.0
-            for j in range(i, size + 1):
-                system[row, j] -= factor * system[i, j]
-    for i in range(size):
-        step[i] = system[i, size] / system[i, i]
+@lean
+def _fill_curvature(problem: Problems, free: np.ndarray, work: Any, curvature: np.ndarray) -> None:
+    """Among the free slots, where `_objective` was last called. Each further copy of the units has an element moved."""
+    (t, by_t, logp), slot, (units, width) = work, problem.slot, problem.slot.shape
+    moved, copies = scratch(1, width)[0], 1
+    for p in range(width):
+        for unit in range(units):
+            if slot[unit, p] >= 0 and free[slot[unit, p]]:
+                moved[p] = copies
+        if moved[p]:
+            for unit in range(units):
+                for q in range(width):
+                    t[copies * units + unit, q] = t[unit, q] + _STEP * (q == p)
+            copies += 1
+    rows = slice(units, copies * units)
+    log_likelihood(problem.kernel, problem.constants, problem.data, units, t[rows], logp, by_t[rows])
+    for i in range(len(free)):
+        for j in range(len(free)):
+            curvature[i, j] = 0.0
+    for unit in range(units):
+        for p in range(width):
+            for q in range(width):
+                i, j = slot[unit, p], slot[unit, q]
+                if i >= 0 and j >= 0 and free[i] and free[j]:
+                    curvature[i, j] += (by_t[unit, q] - by_t[int(moved[p]) * units + unit, q]) * (1 / _STEP)
+
+
+@lean
+def _newton_step(
+    curvature: np.ndarray, damping: float, gradient: np.ndarray, root: np.ndarray, step: np.ndarray
+) -> bool:
+    """Solve (curvature + damping) step = gradient by Cholesky. False unless that matrix is positive definite."""
+    for i in range(len(step)):
+        step[i] = gradient[i]
+        for j in range(i + 1):
+            rest = 0.5 * (curvature[i, j] + curvature[j, i]) + (damping if i == j else 0.0)
+            for k in range(j):
+                rest -= root[i, k] * root[j, k]
+            if j < i:
+                root[i, j] = rest * root[j, j]
+                step[i] -= root[i, j] * step[j]
+            elif rest > 0:
+                root[i, i] = 1 / math.sqrt(rest)
+            else:
+                return False
+        step[i] *= root[i, i]
+    for i in range(len(step) - 1, -1, -1):
+        step[i] *= root[i, i]
+        for j in range(i):
+            step[j] -= root[i, j] * step[i]
     return True
 
 
-@jit
-def _climb(problems: Problems, g: int, x: np.ndarray, low: np.ndarray, high: np.ndarray, logp: np.ndarray) -> float:
+@lean
+def _climb(problem: Problems, x: np.ndarray, low: np.ndarray, high: np.ndarray, work: Any, room: np.ndarray) -> float:
     size = len(x)
-    gradient, other, step, trial = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    curvature, free = np.empty((size, size)), np.empty(size)
-    best, damping = _objective(problems, g, x, logp, gradient), 1.0
+    gradient, other, step, trial, free = room[0], room[1], room[2], room[3], room[4]
+    curvature, root = room[5 : 5 + size], room[5 + size :]
+    best, damping = _objective(problem, x, work, gradient), 1.0
     for _ in range(300):
         for j in range(size):
             free[j] = not ((x[j] <= low[j] and gradient[j] <= 0) or (x[j] >= high[j] and gradient[j] >= 0))
-        for j in range(size):
-            if free[j]:
-                was = x[j]
-                x[j] += 1e-5
-                _objective(problems, g, x, logp, other)
-                x[j] = was
-            for i in range(size):
-                curvature[j, i] = (gradient[i] - other[i]) * 1e5 if free[j] and free[i] else 0.0
-        for j in range(size):
             gradient[j] *= free[j]
+        _fill_curvature(problem, free, work, curvature)
         gain = 0.0
         while gain <= 0 and damping < 1e12:
-            if _newton_step(curvature, damping, gradient, step):
+            if _newton_step(curvature, damping, gradient, root, step):
                 longest, promise = 1.0, 0.0
                 for j in range(size):
                     longest, promise = max(longest, abs(step[j])), promise + step[j] * gradient[j]
@@ -91,7 +131,7 @@ def _climb(problems: Problems, g: int, x: np.ndarray, low: np.ndarray, high: np.
                     return best
                 for j in range(size):
                     trial[j] = min(max(x[j] + step[j] / longest, low[j]), high[j])
-                value = _objective(problems, g, trial, logp, other)
+                value = _objective(problem, trial, work, other)
                 gain = value - best if math.isfinite(value) else 0.0
             damping = max(damping / 8, 1e-9) if gain > 0 else damping * 6
         if gain <= 0:
@@ -106,10 +146,18 @@ def _climb(problems: Problems, g: int, x: np.ndarray, low: np.ndarray, high: np.
 
 @jit
 def maximise(
-    problems: Problems, first: int, points: np.ndarray, low: np.ndarray, high: np.ndarray, values: np.ndarray
+    problems: Problems, which: np.ndarray, points: np.ndarray, low: np.ndarray, high: np.ndarray, values: np.ndarray
 ) -> None:
-    """Move each points[g, start] of the problems from `first` on to a local maximum, and write its value."""
-    logp = np.empty(len(problems.data.category))
-    for g in range(points.shape[0]):
+    """Move each points[job, start] of problem which[job] to a local maximum between low[job] and high[job].
+
+    Its log-likelihood goes to values[job, start].
+    """
+    width, room = problems.slot.shape[1], np.empty((5 + 2 * points.shape[2], points.shape[2]))
+    for job in range(len(which)):
+        first, last = problems.first_unit[which[job]], problems.first_unit[which[job] + 1]
+        data, rows = _copies(problems.data, first, last, width + 1), (last - first) * (width + 1)
+        slot, held = problems.slot[first:last], problems.held[first:last]
+        problem = Problems(problems.kernel, problems.constants, data, problems.first_unit, slot, held)
+        work = np.empty((rows, width)), np.empty((rows, width)), np.empty(len(data.trials))
         for start in range(points.shape[1]):
-            values[g, start] = _climb(problems, first + g, points[g, start], low, high, logp)
+            values[job, start] = _climb(problem, points[job, start], low[job], high[job], work, room)

@@ -1,23 +1,28 @@
-"""Maximum likelihood, participant by participant.
+"""Maximum likelihood, for each participant or for pooled counts.
 
 With few trials the maximum is often no single point. Where the likelihood keeps rising toward a bound, the
 estimate is put on that bound and flagged, and left empty if the bound stands for infinity. Where many values fit
 equally well, none is reported.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from bayesmeta.data.dataset import Dataset
-from bayesmeta.design.design import Design
-from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family, unit_totals
-from bayesmeta.numerics.optimiser import Problems
+from bayesmeta.errors import InputError
+from bayesmeta.families.base import Family
+from bayesmeta.families.gradients import check_gradient
+from bayesmeta.posterior.cases import POOLED, Cases, cases_of
 from bayesmeta.posterior.determination import infinite, on_ridges
 from bayesmeta.posterior.search import Search
+
+if TYPE_CHECKING:
+    from bayesmeta.posterior.target import Target
 
 
 class Maximum(NamedTuple):
@@ -33,53 +38,17 @@ class Maximum(NamedTuple):
     log_likelihood: np.ndarray
 
 
-def _problems(design: Design, data: Dataset) -> Problems:
-    """A problem per unit, or per participant if their cells share a value."""
-    family, linear = design.spec.family, design.patterns
-    observations, given = family.for_ml(data.observations)
-    slot, held = linear.slot[design.pattern], linear.offset[design.pattern]
-    owner = data.person[:, None] * (len(design.slots) + 1) + slot
-    alone = np.array([len(np.unique(column)) == len(column) for column in owner.T]) | (slot < 0).all(axis=0)
-
-    # The given values are estimates only together: if one is shared or fixed, the others are searched too.
-    spans = {parameter.name: span for parameter, span in family.spans() if parameter.name in given}
-    if all(alone[span].all() and (slot[:, span] >= 0).all() for span in spans.values()):
-        for name, span in spans.items():
-            held[:, span], slot[:, span] = family.linear(name, given[name]), -1
-
-    first_unit = np.arange(len(slot) + 1) if alone.all() else data.first_unit
-    slot = np.where(slot >= 0, np.arange(slot.shape[1]), -1) if alone.all() else slot
-    slot = np.unique(np.append(-1, slot), return_inverse=True)[1][1:].reshape(slot.shape) - 1
-    return Problems(family.kernel.address, family.constants, observations, first_unit, slot, held)
-
-
-def check_separable(design: Design, data: Dataset) -> None:
-    """Refuse what ties participants or trials together, and so cannot be fitted one participant at a time."""
-    if data.roles.covariates or design.item_groups:
-        raise InputError(
-            "Maximum likelihood fits each participant's cells, and takes no covariates or items. Use fit()."
-        )
-    common = [rule.parameter.name for rule in design.rules if rule.fixed is None and not rule.varies]
-    if common and data.n_participants > 1:
-        raise InputError(
-            f"Maximum likelihood fits each participant alone, so it cannot give them all one {listed(common)} (common, "
-            "or a restriction to FE). Use fit() or leave out --ml; or fix the value, or let it vary."
-        )
-
-
-def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum:
+def maximum(cases: Cases, starts: int | None = None) -> Maximum:
     """The highest point found from `starts` starting points, by default the family's number."""
-    check_separable(design, data)
     if starts is not None and not (isinstance(starts, int | np.integer) and starts > 0):
         raise InputError(f"starts is a number of starting points, 1 or more, not {starts!r}.")
-    family = design.spec.family
-    search = Search(family, _problems(design, data))
+    family, search = cases.family, Search(cases)
     best, differing = search.climb(starts or family.ml_starts)
     doubtful = differing | search.vague()
     search.probe((doubtful | search.at_bound).any(axis=1))
 
     # A shared value is determined if any of the cells that share it says something of it.
-    masks, none = family.undetermined(data.observations), np.zeros(len(data.person), bool)
+    masks, none = family.undetermined(cases.data), np.zeros(len(cases.slot), bool)
     silent = np.column_stack([masks.get(name, none) for name in family.elements])
     coupled, left_out = doubtful & ~search.flat, search.by_slot(~silent) == 0
     search.flat |= left_out
@@ -89,31 +58,60 @@ def maximum(design: Design, data: Dataset, starts: int | None = None) -> Maximum
         if not search.follow_ridge(int(problem), best[problem], movable):
             search.flat[problem] |= loose[problem] & differing[problem]
 
-    flat = search.by_unit(search.flat, silent & (design.patterns.slot[design.pattern] >= 0))
+    flat = search.by_unit(search.flat, silent & (cases.slot >= 0))
     undetermined = on_ridges(search, best, (search.at_bound & ~search.flat) | coupled, left_out)
     with np.errstate(invalid="ignore"):
         for name, values in family.natural(np.where(flat, np.nan, search.t)).items():
             undetermined[name] |= np.isnan(values) | (name not in family.elements and masks.get(name, False))
     at_bound = search.by_unit(search.at_bound, False) & ~flat
-    return Maximum(search.t, at_bound, undetermined, infinite(search), unit_totals(family, data.observations, search.t))
+    return Maximum(search.t, at_bound, undetermined, infinite(search), cases.log_likelihood(search.t))
 
 
-def maximum_likelihood_table(design: Design, data: Dataset, starts: int | None = None) -> pd.DataFrame:
-    """A row per participant and cell, empty where the data cannot determine a finite value."""
-    family, found = design.spec.family, maximum(design, data, starts)
-    fixed = {element for rule in design.rules if rule.fixed is not None for element in rule.parameter.elements}
-    undefined = {name: mask for name, mask in family.undefined(data.observations).items() if name not in fixed}
-    values = {
-        name: np.where(found.undetermined[name] | found.infinite[name] | undefined.get(name, False), np.nan, estimate)
-        for name, estimate in family.natural(found.t).items()
-    }
-    flagged = {
-        name: found.at_bound[:, p] & (found.infinite[name] | ~np.isnan(values[name]))
-        for p, name in enumerate(family.elements)
-    }
-    at_bound = [" ".join(name for name, mask in flagged.items() if mask[unit]) for unit in range(len(found.t))]
-    table = pd.DataFrame(values | {"log_likelihood": found.log_likelihood, "at_bound": at_bound})
-    return pd.concat([data.labelled(np.arange(len(data.person))), table], axis=1)
+@dataclass(frozen=True, eq=False)
+class Maxima:
+    """A model's cases with their maximum. `units` has a unit of the data for each of theirs."""
+
+    data: Dataset
+    pool: bool
+    cases: Cases
+    units: np.ndarray
+    found: Maximum
+
+    @classmethod
+    def of(cls, model: "Target", pool: bool = False, starts: int | None = None, conventions: bool = True) -> "Maxima":
+        model.refuse_additions("Maximum likelihood")
+        cases, units = cases_of(model.design, model.data, pool)
+        check_gradient(model.family, model.data.observations)
+        cases = replace(cases, conventions=conventions)
+        return cls(model.data, pool, cases, units, maximum(cases, starts))
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        labels = self.data.labelled(self.units)
+        return labels.assign(participant=POOLED) if self.pool else labels
+
+    @cached_property
+    def values(self) -> dict[str, np.ndarray]:
+        """Natural values by unit, NaN where the data cannot determine a finite one."""
+        family, found = self.cases.family, self.found
+        fixed = np.array(family.elements)[(self.cases.slot < 0).all(axis=0)]
+        undefined = {name: mask for name, mask in family.undefined(self.cases.data).items() if name not in fixed}
+        return {
+            name: np.where(found.undetermined[name] | found.infinite[name] | undefined.get(name, False), np.nan, value)
+            for name, value in family.natural(found.t).items()
+        }
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per unit: its labels, the values, `log_likelihood` and `at_bound`."""
+        found, values = self.found, self.values
+        flagged = {
+            name: found.at_bound[:, p] & (found.infinite[name] | ~np.isnan(values[name]))
+            for p, name in enumerate(self.cases.family.elements)
+        }
+        at_bound = [" ".join(name for name, mask in flagged.items() if mask[unit]) for unit in range(len(found.t))]
+        table = pd.DataFrame(values | {"log_likelihood": found.log_likelihood, "at_bound": at_bound})
+        return pd.concat([self.labels, table], axis=1)
 
 
 def natural_ranges(family: Family) -> pd.DataFrame:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesmeta.numerics.jit import lean
+
 # The draws' worth of belief that no axis needs a stretch; the most axes; and the least stretch worth having.
 _BELIEF, _MOST_AXES, _LEAST = 20, 20, 1.3
 
@@ -14,6 +16,16 @@ _BELIEF, _MOST_AXES, _LEAST = 20, 20, 1.3
 def _root(matrix: np.ndarray) -> np.ndarray:
     values, vectors = np.linalg.eigh(matrix)
     return (vectors * np.sqrt(values)) @ vectors.T
+
+
+@lean
+def stretch_along(axes: np.ndarray, stretch: np.ndarray, vector: np.ndarray) -> None:
+    for k in range(len(axes)):
+        along = 0.0
+        for i in range(axes.shape[1]):
+            along += axes[k, i] * vector[i]
+        for i in range(axes.shape[1]):
+            vector[i] += along * (stretch[k] - 1) * axes[k, i]
 
 
 class Metric(NamedTuple):

@@ -16,6 +16,7 @@ from numba import types
 
 from bayesmeta.numerics.jit import announced, jit, lean
 from bayesmeta.numerics.memory import call_at
+from bayesmeta.posterior.metric import stretch_along
 
 MOST_DEPTH = 10
 #: The uniform random numbers that a transition may use.
@@ -39,21 +40,11 @@ def _copy(source: np.ndarray, target: np.ndarray, first: int, rows: int) -> None
 
 
 @lean
-def _stretch(axes: np.ndarray, stretch: np.ndarray, vector: np.ndarray) -> None:
-    for k in range(len(axes)):
-        along = 0.0
-        for i in range(axes.shape[1]):
-            along += axes[k, i] * vector[i]
-        for i in range(axes.shape[1]):
-            vector[i] += along * (stretch[k] - 1) * axes[k, i]
-
-
-@lean
 def _fill_force(metric: Any, state: np.ndarray) -> None:
     scale, axes, stretch = metric
     for i in range(len(scale)):
         state[_FORCE, i] = scale[i] * state[GRADIENT, i]
-    _stretch(axes, stretch, state[_FORCE])
+    stretch_along(axes, stretch, state[_FORCE])
 
 
 @lean
@@ -69,7 +60,7 @@ def _integrate(
         for i in range(len(point)):
             momentum[i] += 0.5 * step * force[i]
             point[i] = travel[i] = travel[i] + step * momentum[i]
-        _stretch(axes, stretch, point)
+        stretch_along(axes, stretch, point)
         for i in range(len(point)):
             point[i] = origin[i] + scale[i] * point[i]
         logp = call_at(address, (context, len(point), point.ctypes.data, end[GRADIENT].ctypes.data))

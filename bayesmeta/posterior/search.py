@@ -3,16 +3,20 @@
 import numpy as np
 from scipy.special import ndtri
 
-from bayesmeta.families.base import Family, unit_totals
-from bayesmeta.numerics.optimiser import Problems, maximise
+from bayesmeta.families.base import unit_totals
+from bayesmeta.numerics.optimiser import maximise
+from bayesmeta.posterior.cases import Cases
 from bayesmeta.posterior.threads import in_threads
 
-_BATCH = 16
+# Jobs are handed to the threads in about this many batches, of at least this many climbs.
+_BATCHES, _CLIMBS = 32, 64
+# Far out, a link is too flat to climb back from. So a start lies within this many prior SDs of the centre.
+_INSIDE = 2.5
 # Log-likelihoods this close are equal, and values this far apart on the link scale differ.
 _TIE, _APART = 1e-6, 0.05
 # A value whose standard error on the link scale is larger than this may lie on a ridge.
 _VAGUE = 30.0
-_STEP = 1e-7
+_STEP = 1e-5
 
 
 def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:
@@ -25,11 +29,12 @@ def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:
 class Search:
     """The best x[problem, slot] so far, and the mask of those that are undetermined."""
 
-    def __init__(self, family: Family, problems: Problems) -> None:
+    def __init__(self, cases: Cases) -> None:
+        family, problems = cases.family, cases.problems
         self.family, self.problems, self.searched = family, problems, problems.slot >= 0
         self.x = np.zeros((len(problems.first_unit) - 1, problems.slot.max() + 1))
         self.flat = np.zeros(self.x.shape, bool)
-        self.problem = np.repeat(np.arange(len(self.x)), np.diff(problems.first_unit))
+        self.problem = cases.problem
         self.element = np.zeros(self.x.shape[1], int)
         self.element[problems.slot[self.searched]] = np.nonzero(self.searched)[1]
         facts = [
@@ -42,7 +47,7 @@ class Search:
     def t_at(self, x: np.ndarray) -> np.ndarray:
         return self.by_unit(x, self.problems.held)
 
-    def by_unit(self, values: np.ndarray, otherwise: np.ndarray | bool) -> np.ndarray:
+    def by_unit(self, values: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:
         """values[problem, slot] as [unit, element]."""
         padded = np.pad(values, ((0, 0), (0, 1)))
         return np.where(self.searched, padded[self.problem[:, None], self.problems.slot], otherwise)
@@ -60,17 +65,36 @@ class Search:
     def at_bound(self) -> np.ndarray:
         return (self.x <= self.low) | (self.x >= self.high)
 
-    def climb(self, starts: int) -> tuple[np.ndarray, np.ndarray]:
-        """Keep the best of several starts. Returns its values, and a mask of where equally good ones differ."""
-        points = np.clip(_starts(self.centre, self.spread, starts), self.low, self.high)
-        points, values = np.tile(points, (len(self.x), 1, 1)), np.empty((len(self.x), starts))
+    def x_at(self, t: np.ndarray) -> np.ndarray:
+        """t[unit, element] as [problem, slot]. A slot that a problem lacks is at its centre."""
+        uses = self.by_slot(np.ones(t.shape))
+        return np.where(uses > 0, self.by_slot(t) / np.maximum(uses, 1), self.centre)
 
-        def solve(first: int) -> None:
-            batch = slice(first, first + _BATCH)
-            maximise(self.problems, first, points[batch], self.low, self.high, values[batch])
+    def inside(self, x: np.ndarray) -> np.ndarray:
+        return np.clip(x, self.centre - _INSIDE * self.spread, self.centre + _INSIDE * self.spread)
 
-        in_threads(solve, range(0, len(points), _BATCH))
-        values = np.where(np.isnan(values), -np.inf, values)
+    def solve(self, which: np.ndarray, points: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The local maxima and their values, from points[job, start, slot] of the problems which[job]."""
+        low, high = (np.array(np.broadcast_to(end, (len(which), len(self.element))), order="C") for end in (low, high))
+        points, values = np.ascontiguousarray(np.clip(points, low[:, None], high[:, None])), np.empty(points.shape[:2])
+        size = max(len(which) // _BATCHES, _CLIMBS // points.shape[1], 1)
+
+        def work(first: int) -> None:
+            jobs = slice(first, first + size)
+            maximise(self.problems, which[jobs], points[jobs], low[jobs], high[jobs], values[jobs])
+
+        in_threads(work, range(0, len(which), size)) if len(which) > size else work(0)
+        return points, np.where(np.isnan(values), -np.inf, values)
+
+    def climb(self, starts: int, near: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Keep the best of so many starts, and of one near t[unit, element].
+
+        Returns its values, and a mask of where equally good ones differ.
+        """
+        points = np.tile(_starts(self.centre, self.spread, max(starts, 1))[:starts], (len(self.x), 1, 1))
+        if near is not None:
+            points = np.concatenate([self.inside(self.x_at(near))[:, None], points], axis=1)
+        points, values = self.solve(np.arange(len(points)), points, self.low, self.high)
         self.x, best = points[np.arange(len(points)), values.argmax(axis=1)], values.max(axis=1)
         tied = values >= best[:, None] - _TIE
         return best, (tied[..., None] & (np.abs(points - self.x[:, None]) > _APART)).any(axis=1)
@@ -95,26 +119,28 @@ class Search:
                 self.x = np.where(moved, np.where(down, self.low, self.high), self.x)
                 reached = unit_totals(self.family, data, self.t[units])
 
+    def information(self) -> tuple[np.ndarray, np.ndarray]:
+        """Eigenvalues [problem, axis] and vectors [problem, slot, axis] of the curvature. On a bound it counts as 1."""
+        t, free, slot = self.t, ~self.at_bound, self.problems.slot
+        curvature = np.zeros((len(self.x), len(self.element) + 1, len(self.element) + 1))
+        for p in np.unique(self.element):
+            step = _STEP * (np.arange(t.shape[1]) == p)
+            below, above = self.family.evaluate(self.problems.data, np.array([t - step, t + step]))[1]
+            np.add.at(curvature, (self.problem[:, None], slot[:, [p]], slot), (below - above) / (2 * _STEP))
+        curvature = np.nan_to_num(curvature + curvature.mT)[:, :-1, :-1] / 2
+        return np.linalg.eigh(np.where(free[:, None] & free[..., None], curvature, np.eye(len(self.element))))
+
     def vague(self) -> np.ndarray:
         """A mask of the values within bounds that the curvature hardly confines, when they all move together."""
-
-        def gradient(shift: np.ndarray) -> np.ndarray:
-            t = self.t_at(self.x + shift)
-            return self.by_slot(self.family.evaluate(self.problems.data, t)[1])
-
-        free, identity = ~self.at_bound, np.eye(len(self.element))
-        here, curvature = gradient(np.zeros(1)), np.empty((len(self.x), *identity.shape))
-        for slot, step in enumerate(_STEP * identity):
-            curvature[:, slot] = (here - gradient(step)) / _STEP
-        values, vectors = np.linalg.eigh(np.where(free[:, None] & free[..., None], np.nan_to_num(curvature), identity))
-        return free & ((vectors**2 / np.maximum(values, 1e-9)[:, None]).sum(axis=-1) > _VAGUE**2)
+        values, vectors = self.information()
+        return ~self.at_bound & ((vectors**2 / np.maximum(values, 1e-9)[:, None]).sum(axis=-1) > _VAGUE**2)
 
     def refitted(self, problem: int, slot: int, target: float, held: np.ndarray, best: float) -> np.ndarray | None:
         """The best point with one value at a target and the `held` ones unchanged, if it is as good as `best`."""
         point, value, held = self.x[problem].copy(), np.empty((1, 1)), held | (np.arange(len(held)) == slot)
         point[slot] = target
         low, high = np.where(held, point, self.low), np.where(held, point, self.high)
-        maximise(self.problems, problem, point.reshape(1, 1, -1), low, high, value)
+        maximise(self.problems, np.array([problem]), point.reshape(1, 1, -1), low[None], high[None], value)
         return point if value[0, 0] > best - _TIE else None
 
     def follow_ridge(self, problem: int, best: float, loose: np.ndarray) -> bool:

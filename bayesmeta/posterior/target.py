@@ -24,7 +24,6 @@ from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import check_names
 from bayesmeta.posterior.approximation import Approximation, approximate
 from bayesmeta.posterior.compiled.assembly import Compiled, compile_posterior
-from bayesmeta.posterior.maximum_likelihood import maximum_likelihood_table
 
 if TYPE_CHECKING:
     import pymc
@@ -215,13 +214,3 @@ class Target:
                 0, self.data.roles.participant, self.data.participants["participant"].to_numpy()[self.data.person]
             )
         return trial_table(self.family, units, self.replicate(t, rng), rng)
-
-    def fit_ml(self, starts: int | None = None) -> pd.DataFrame:
-        """Maximum likelihood: a row per participant and cell, empty where the data cannot determine a value.
-
-        `at_bound` names the parameters that ended on a bound; one that stands for infinity is empty too. `starts`
-        is the number of starting points.
-        """
-        self.refuse_additions("Maximum likelihood")
-        check_gradient(self.family, self.data.observations)
-        return maximum_likelihood_table(self.design, self.data, starts)

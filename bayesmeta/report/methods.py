@@ -90,11 +90,14 @@ def _computation(analysis: "Analysis", cite: Cite) -> str:
     if analysis.evidence and isinstance(test := fit.model.family, TheoryTest):
         sentences.append(test.method)
     if analysis.hypotheses:
-        means = listed(f"{finding.expected_difference:.2g} for {finding.hypothesis}" for finding in analysis.hypotheses)
+        means = listed(
+            f"{finding.expected_difference:.2g} on the {finding.scale} scale for {finding.hypothesis}"
+            for finding in analysis.hypotheses
+        )
         sentences.append(
             "We tested each inequality against no difference, and equalities against a difference, and required a "
-            f"Bayes factor of 3. The size of a difference had a gamma prior of shape {SHAPE}, with a mean on the link "
-            f"scale of {means}. An order also had to beat its complement under the priors above."
+            f"Bayes factor of 3. The size of a difference had a gamma prior of shape {SHAPE}, with a mean of "
+            f"{means}. An order also had to beat its complement under the priors above."
         )
     if analysis.loo:
         sentences.append(

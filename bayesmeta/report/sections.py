@@ -97,6 +97,11 @@ def _estimates(analysis: "Analysis") -> Iterator[Block]:
     yield from _panels(fit, summary, "Group values, with the participants behind them.", parameters.estimates)
     yield f"{MEDIAN_NOTE} ESS is the effective number of draws, and R-hat is 1 when the chains agree."
     yield Grid.of(summary, "Group values")
+    captions = {"population_means": "Population means: averages over participants", "derived": "Derived quantities"}
+    yield from (Grid.of(table, captions[name], name != "derived") for name, table in analysis.more.items())
+    if analysis.pooling:
+        yield analysis.pooling.sentence
+        yield Grid.of(analysis.pooling.table, "Pooled, separate and hierarchical estimates")
     yield from caveats(fit.model)
     yield from addition_notes(fit)
     yield Grid.of(estimates.added(fit), "The added variables")

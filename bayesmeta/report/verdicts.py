@@ -24,6 +24,12 @@ class Answer(NamedTuple):
     detail: str = ""
     points: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, text: str) -> "Answer":
+        """Its first sentence leads."""
+        lead, stop, rest = text.partition(". ")
+        return cls(lead + stop.strip(), rest)
+
 
 class Trust(NamedTuple):
     """`level` is good, caution or bad. Each reason is a level and a sentence."""
@@ -98,8 +104,7 @@ def answers(analysis: "Analysis") -> list[Answer]:
     """The tests that were asked for; then the differences between conditions, or failing both the estimates."""
     found = []
     for finding in filter(None, (analysis.evidence, *analysis.hypotheses)):
-        lead, stop, rest = finding.sentence.removeprefix(f"{analysis.fit.convergence} ").partition(". ")
-        found.append(Answer(lead + stop.strip(), rest))
+        found.append(Answer.of(finding.sentence.removeprefix(f"{analysis.fit.convergence} ")))
     if len(analysis.contrasts):
         found.append(_differences(analysis))
     found = found or [_estimates(analysis.fit)]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import measure_of
 from bayesmeta.results.loo import NEGLIGIBLE, leave_one_out, total_and_error
+from bayesmeta.results.same_data import check_same_data, different_data
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
@@ -26,32 +26,16 @@ def _cases(model: "Target", by_row: bool) -> tuple[pd.DataFrame, np.ndarray]:
     ), observation
 
 
-def _rounding(model: "Target") -> pd.Series:
-    """The number of trials rounded to each step."""
-    return model.observed().query("step > 0").groupby("step")["trials"].sum()
-
-
 def _align(fits: Mapping[str, "Sampled"]) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each fit's observation for each common case, and the cases' numbers of trials."""
-    (first, reference), *others = ((name, fit.model) for name, fit in fits.items())
-    for name, model in others:
-        if measure_of(model.family) != measure_of(reference.family):
-            raise InputError(
-                f"{first} predicts {measure_of(reference.family)} and {name} predicts {measure_of(model.family)}, "
-                "so their scores are on different scales. Fit both to the ratings in one form, with the same levels."
-            )
-        if model.family.is_continuous and not _rounding(model).equals(_rounding(reference)):
-            raise InputError(
-                f"{first} and {name} take the ratings as rounded in different ways, so their scores are on different "
-                "scales. Fit both to the same data, with the same step."
-            )
+    check_same_data({name: fit.model for name, fit in fits.items()})
+    first = next(iter(fits))
     for by_row in (False, True):
         cases = {name: _cases(fit.model, by_row) for name, fit in fits.items()}
         differing = [name for name, (table, _) in cases.items() if not table.equals(cases[first][0])]
         if not differing:
             return {name: index for name, (_, index) in cases.items()}, cases[first][0]["trials"].to_numpy()
-    sizes = (f"{name}: {fits[name].model.data.n_trials:,} trials" for name in (first, differing[0]))
-    raise InputError(f"These fits are of different data ({'; '.join(sizes)}). Fit the same participants and responses.")
+    raise different_data({name: fits[name].model for name in (first, differing[0])})
 
 
 def _withstands_doubt(table: pd.DataFrame) -> np.ndarray:

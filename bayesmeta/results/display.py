@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _FEW_ROWS = 12
 MEDIAN_NOTE = "Group values are those of the median participant, on the natural scale, with 95% intervals."
+MEAN_NOTE = "Population means are over participants, on the natural scale, with 95% intervals."
 
 
 @dataclass(frozen=True)
@@ -169,9 +170,9 @@ def addition_notes(fit: "Sampled") -> list[str]:
     return [f"Added to the model in PyMC: {'; '.join(fit.additions.statements)}."] * bool(fit.additions)
 
 
-def describe_fit(fit: "Sampled") -> Display:
-    summary = estimates.summary(fit).drop(columns=WARNING_COLUMNS, errors="ignore")
-    notes = [*data_notes(fit.model), str(fit.convergence), MEDIAN_NOTE]
+def describe_fit(fit: "Sampled", population_mean: bool = False) -> Display:
+    summary = estimates.summary(fit, population_mean).drop(columns=WARNING_COLUMNS, errors="ignore")
+    notes = [*data_notes(fit.model), str(fit.convergence), MEAN_NOTE if population_mean else MEDIAN_NOTE]
     if fit.model.data.roles.study:
         summary = summary[fit.model.groups.over_studies]
         notes.append("They are averaged over studies; the full summary has each study's.")
@@ -182,14 +183,17 @@ def describe_fit(fit: "Sampled") -> Display:
     )
 
 
-def describe_maxima(model: "Target", table: pd.DataFrame, summary: pd.DataFrame) -> Display:
-    """A maximum-likelihood fit: the means and, if they are few, the estimates behind them."""
+def describe_maxima(model: "Target", table: pd.DataFrame, summary: pd.DataFrame, pool: bool) -> Display:
+    """A maximum-likelihood fit: the summary and, if they are few, the participants' estimates behind it."""
     parts: list[str | pd.DataFrame] = [*data_notes(model)]
-    if len(table) <= _FEW_ROWS:
-        parts += ["Maximum-likelihood estimates:", table]
-    if model.data.n_participants > 1:
+    shown = summary.drop(columns=["ess_bulk", "r_hat"])
+    if pool or model.data.n_participants == 1:
+        note = f"Maximum-likelihood estimates{' of the pooled counts' * pool}, with standard errors and 95% intervals:"
+        parts += [note, shown.drop(columns=["n", "left_out"]).rename(columns={"mean": "estimate", "sd": "se"})]
+    else:
+        parts += ["Maximum-likelihood estimates:", table] * (len(table) <= _FEW_ROWS)
         note = "Maximum likelihood: means over participants, with their SD and the mean's 95% confidence interval."
-        parts += [note, summary.drop(columns=["ess_bulk", "r_hat"])]
+        parts += [note, shown]
     if empty := int(summary["left_out"].sum()):
         parts.append(
             f"The data determine no finite value for {counted(empty, 'estimate')}, left empty and out of the means. "

@@ -20,7 +20,7 @@ from bayesmeta.posterior.diagnostics import ess_and_r_hat
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
 
-_MOST_DRAWS, _AT_ONCE = 4000, 4_000_000
+_FEW_DRAWS, _MOST_DRAWS, _AT_ONCE = 1600, 4000, 4_000_000
 
 
 def summarise(labels: pd.DataFrame, draws: np.ndarray) -> pd.DataFrame:
@@ -43,6 +43,13 @@ def summary(fit: "Sampled", population_mean: bool = False) -> pd.DataFrame:
     groups = fit.model.groups
     values = groups.population_means(fit.draws) if population_mean else groups.values(fit.draws.coefficient)
     return fit.flagged(diagnosed(groups.rows[["parameter", "cell"]], values))
+
+
+def population_means(fit: "Sampled") -> pd.DataFrame:
+    """The same from fewer draws, and so without diagnostics."""
+    groups = fit.model.groups
+    values = groups.population_means(fit.draws.without_people().flat(_FEW_DRAWS)[None])
+    return fit.flagged(summarise(groups.rows[["parameter", "cell"]], values))
 
 
 def added(fit: "Sampled") -> pd.DataFrame:

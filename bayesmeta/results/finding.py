@@ -81,6 +81,11 @@ class Finding:
     def table(self) -> pd.DataFrame:
         return next(iter(self.tables.values()))
 
+    @property
+    def record(self) -> dict[str, Any]:
+        """As plain data, without the tables."""
+        return {"verdict": self.verdict, "conclusion": self.sentence, **self.values}
+
     def __getattr__(self, name: str) -> Any:
         known = {**vars(self).get("values", {}), **vars(self).get("tables", {})}
         if name not in known:

@@ -12,7 +12,8 @@ from bayesmeta.families.base import measure_of
 from bayesmeta.fit import Fit
 from bayesmeta.model import Model
 from bayesmeta.options import check_names
-from bayesmeta.posterior.maximum_likelihood import check_separable
+from bayesmeta.posterior.cases import check_separable
+from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.results.comparison import compare
 from bayesmeta.results.finding import Finding
 from bayesmeta.simulation import Trials
@@ -28,7 +29,7 @@ def _information_criterion(model: Model, criterion: str) -> float:
     data = model.data
     trials = np.bincount(data.person[data.observations.unit], data.observations.trials)
     penalty = 2 * len(trials) if criterion == "aic" else np.log(np.maximum(trials, 1)).sum()
-    return float(penalty * len(model.design.slots) - 2 * model.fit_ml()["log_likelihood"].sum())
+    return float(penalty * len(model.design.slots) - 2 * Maxima.of(model).found.log_likelihood.sum())
 
 
 @dataclass(frozen=True, eq=False)

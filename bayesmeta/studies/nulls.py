@@ -23,7 +23,7 @@ def _tied(model: Model, constraints: Constraints, units: pd.DataFrame, centre: n
     matrix = linear.matrix[:, :size]
     known = matrix[np.flatnonzero(used)]
     true = np.linalg.lstsq((known.T @ known).toarray(), known.T @ (centre - linear.offset).ravel()[used])[0]
-    values = constraints.values(true)
+    values = constraints.matrix @ true + constraints.offset
     margin = np.where(constraints.equal, np.inf, values / np.linalg.norm(constraints.matrix, axis=1))
     rows = np.flatnonzero(constraints.equal) if constraints.equal.all() else [margin.argmin()]
     return -(matrix @ np.linalg.lstsq(constraints.matrix[rows], values[rows])[0]).reshape(centre.shape)
@@ -34,7 +34,12 @@ def _alike(units: pd.DataFrame, centre: np.ndarray) -> np.ndarray:
 
 
 def without_effect(model: Model, constraints: Constraints, generating: Family) -> Edit | None:
-    """`model` analyses such an experiment. If another generates it, only differences between cells can be removed."""
+    """`model` analyses such an experiment. If another generates it, only differences between cells can be removed.
+
+    A comparison of functions of the natural values has no one way to be tied.
+    """
+    if constraints.natural.any():
+        return None
     if type(generating) is type(model.family) and generating.elements == model.family.elements:
         return lambda units, centre: _tied(model, constraints, units, centre)
     terms = model.design.coefficients

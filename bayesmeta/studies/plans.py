@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesmeta.catalogue import GENERATORS, all_families, analysed_by
 from bayesmeta.data.doubts import GUARDS
 from bayesmeta.design.spec import Spec
 from bayesmeta.errors import InputError, listed
@@ -59,22 +58,13 @@ class Plan:
 
 
 def generating_type(model: Any) -> type[Family]:
-    if isinstance(model, Fit):
-        return type(model.model.family)
-    if isinstance(model, str) and model in GENERATORS:
-        return GENERATORS[model]
-    try:
-        return family_type(model)
-    except InputError:
-        if isinstance(model, str):
-            check_names([model], [*all_families(), *GENERATORS], "model", "study")
-        raise
+    return type(model.model.family) if isinstance(model, Fit) else family_type(model)
 
 
 def analysing_type(generating: type[Family], analysis: Any) -> type[Family]:
     if isinstance(analysis, Mapping):
         analysis = analysis.get("model")
-    return family_type(analysis or analysed_by(generating))
+    return family_type(analysis or generating)
 
 
 def model_options(*kinds: type[Family]) -> dict[str, Any]:

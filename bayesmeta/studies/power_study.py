@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesmeta.catalogue import tested_by
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.constraints import check_expected_difference, parse_constraints
 from bayesmeta.evidence.theory_test import TheoryTest
@@ -17,7 +18,7 @@ from bayesmeta.options import check_count
 from bayesmeta.results.finding import Finding
 from bayesmeta.simulation import Trials
 from bayesmeta.studies.nulls import false_claim, without_effect
-from bayesmeta.studies.plans import Plan, Size, make_plan, sizes
+from bayesmeta.studies.plans import Plan, Size, generating_type, make_plan, sizes
 from bayesmeta.studies.runner import DONE, Replicate, Results, Running, Tables, Task, run
 from bayesmeta.studies.shares import COUNTED_APART, shares, wilson
 from bayesmeta.studies.sources import Stated
@@ -167,6 +168,8 @@ def power(
     if not isinstance(hypothesis, str | None):
         raise InputError(f"hypothesis is one piece of text, not {hypothesis!r}. Join constraints with 'and'.")
     check_expected_difference(expected_difference)
+    if hypothesis is None and (analysis is None or isinstance(analysis, Mapping)):
+        analysis = {"model": tested_by(generating_type(model)), **(analysis or {})}
     plan, runs = make_plan(model, options | {"values": values}, analysis), runs and check_count("runs", runs, 0)
     tasks = [_Verdict(plan, size, hypothesis, runs, expected_difference) for size in sizes(participants, trials)]
     decisive = [*_test_of(plan.spec.family).theories] if hypothesis is None else ["supported", "rejected"]

@@ -12,7 +12,8 @@ from bayesmeta.errors import InputError, listed
 from bayesmeta.fit import Fit
 from bayesmeta.model import Model
 from bayesmeta.options import check_names
-from bayesmeta.posterior.maximum_likelihood import check_separable
+from bayesmeta.posterior.cases import check_separable
+from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.results.finding import Finding
 from bayesmeta.simulation import Trials, respond
 from bayesmeta.studies.plans import Plan, Size, make_plan, sizes
@@ -70,7 +71,7 @@ class _Recovery(Task):
         tables, parts = {}, []
         for method in self.methods:
             if method == "ml":
-                found = model.fit_ml()
+                found = Maxima.of(model).table
             else:
                 fit = replicate.fit(model)
                 found, tables["group_estimates"] = fit.participants(), self._group(fit, units)

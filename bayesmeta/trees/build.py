@@ -1,4 +1,4 @@
-"""From the text of a model and its restrictions to a `Tree`."""
+"""From the text of a model and its restrictions to what is fitted."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -13,13 +13,26 @@ from bayesmeta.trees.order_priors import order_priors
 from bayesmeta.trees.orders import Placement, place_ordered
 from bayesmeta.trees.polynomials import Algebra, Polynomial, constant, factor
 from bayesmeta.trees.restrictions import Node, parse_restrictions
-from bayesmeta.trees.tree import Tree
+from bayesmeta.trees.tree import Restricted, Tree
 
 
-def build_tree(text: str, restrictions: Sequence[str] = ()) -> Tree:
+def build_tree(text: str, restrictions: Sequence[str] = ()) -> Restricted:
     """Parse ``.eqn`` or "easy" text, apply the restrictions, and check that each tree is a distribution."""
     algebra = Algebra()
     equations = parse_equations(text, algebra)
+    if equations.has_calls:
+        from bayesmeta.trees.normal_model import build_normal_model
+
+        tree: Restricted = build_normal_model(equations, restrictions, algebra)
+    else:
+        tree = _from_branches(equations, restrictions, algebra)
+    _check_distributions(tree, equations)
+    if not tree.parameters:
+        raise InputError("The model has no free parameter. Leave at least one to estimate.")
+    return tree
+
+
+def _from_branches(equations: Equations, restrictions: Sequence[str], algebra: Algebra) -> Tree:
     rules = parse_restrictions(restrictions, equations.names, algebra)
     placements = place_ordered(rules, algebra)
     ordered = {placed.name: placed for placed in placements if placed.free != placed.name}
@@ -36,33 +49,23 @@ def build_tree(text: str, restrictions: Sequence[str] = ()) -> Tree:
 
     replacements = _replacements(rules.meaning, ordered)
     categories = {
-        category: algebra.positive(algebra.substitute(algebra.add(parts), replacements))
-        for category, parts in _by_category(equations).items()
+        category: algebra.positive(algebra.substitute(algebra.add(part.polynomial for part in parts), replacements))
+        for category, parts in equations.by_category().items()
     }
-    tree = Tree(
-        trees=tuple(dict.fromkeys(name for name, _ in categories)),
+    return Tree(
         categories=tuple(categories),
         parameters=tuple(free.values()),
-        aliases={name: node for name, node in rules.meaning.items() if isinstance(node, str) and node != name},
-        constants={name: float(node) for name, node in rules.meaning.items() if isinstance(node, Fraction)},
+        aliases=rules.aliases,
+        constants=rules.constants,
         shared=tuple(share for name, share in free.items() if name in rules.shared),
-        ordered=ordered,
+        links={},
         priors=priors,
-        branches=_branches(list(categories.values()), list(free.values())),
+        ties={placed.free: (-1,) * (placed.low != 0) + (1,) * (placed.high != 1) for placed in ordered.values()},
         notes=notes,
         positional=equations.positional,
+        ordered=ordered,
+        branches=_branches(list(categories.values()), list(free.values())),
     )
-    _check_distributions(tree, equations)
-    if not free:
-        raise InputError("The model has no free parameter. Leave at least one to estimate.")
-    return tree
-
-
-def _by_category(equations: Equations) -> dict[tuple[str, str], list[Polynomial]]:
-    trees: dict[str, dict[str, list[Polynomial]]] = {}
-    for line in equations.lines:
-        trees.setdefault(line.tree, {}).setdefault(line.label, []).append(line.expression.polynomial)
-    return {(tree, label): parts for tree, labels in trees.items() for label, parts in labels.items()}
 
 
 def _replacements(meaning: dict[str, Node], ordered: dict[str, Placement]) -> dict[tuple[str, bool], Polynomial]:
@@ -94,18 +97,18 @@ def _branches(categories: list[Polynomial], parameters: list[str]) -> Branches:
     )
 
 
-def _check_distributions(tree: Tree, equations: Equations) -> None:
+def _check_distributions(tree: Restricted, equations: Equations) -> None:
     """Test at seeded points, many near the corners, where small branches and negative values show."""
     theta = np.random.default_rng(0).beta(0.25, 0.25, (128, len(tree.parameters)))
     theta[:3] = np.array([[0.5], [0], [1]])
-    probabilities = tree.probabilities(theta)
+    probabilities = tree.probabilities(tree.spread(theta))
     member = tree.tree_of_category
     totals = np.add.reduceat(probabilities, np.unique(member, return_index=True)[1], axis=1)
     for t, name in enumerate(tree.trees):
         wrong = np.flatnonzero(~(np.abs(totals[:, t] - 1) <= SUM_TOLERANCE))
         if wrong.size:
             lines = listed((line.number for line in equations.lines if line.tree == name), 20)
-            at = "when every parameter is .5" if wrong[0] == 0 else "at some parameter values"
+            at = "when every parameter is .5" if wrong[0] == 0 and not tree.links else "at some parameter values"
             raise InputError(
                 f"Tree {name!r} does not sum to one: it sums to {totals[wrong[0], t]:.7g} {at}. "
                 f"Look for a missing, repeated or mistyped branch on line {lines}."
@@ -115,5 +118,5 @@ def _check_distributions(tree: Tree, equations: Equations) -> None:
             lines = listed(line.number for line in equations.lines if (line.tree, line.label) == (name, label))
             raise InputError(
                 f"Category {label!r} of tree {name!r} (line {lines}) can have a negative probability, {least:.3g}. "
-                "Every parameter ranges over [0, 1]: for a, b and 1-a-b, write a, (1-a)*b and (1-a)*(1-b)."
+                + tree.if_negative
             )

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmeta.arithmetic import quoted
 from bayesmeta.errors import InputError, listed
-from bayesmeta.trees.expressions import Expression, parse_expression, quoted
+from bayesmeta.trees.expressions import Expression, parse_expression
 from bayesmeta.trees.limits import MAX_BRANCHES, MAX_CHARACTERS, MAX_PARAMETERS, LimitError, require
 from bayesmeta.trees.polynomials import Algebra, evaluate, factor
 
@@ -36,6 +37,17 @@ class Equations:
     names: tuple[str, ...]
     notes: tuple[str, ...]
     positional: bool
+
+    @property
+    def has_calls(self) -> bool:
+        return any(line.expression.has_calls for line in self.lines)
+
+    def by_category(self) -> dict[tuple[str, str], list[Expression]]:
+        """By tree and label, with each tree's categories together."""
+        trees: dict[str, dict[str, list[Expression]]] = {}
+        for line in self.lines:
+            trees.setdefault(line.tree, {}).setdefault(line.label, []).append(line.expression)
+        return {(tree, label): parts for tree, labels in trees.items() for label, parts in labels.items()}
 
 
 def parse_equations(text: str, algebra: Algebra) -> Equations:

@@ -1,117 +1,95 @@
-"""Parse one expression of a model file. The text is only ever matched, never run.
-
-sum     = ["+" | "-"] product {("+" | "-") product}
-product = power {("*" | "/") power}
-power   = atom [("^" | "**") whole number]
-atom    = number | name | "(" sum ")"
-"""
+"""One expression of a model file, expanded into branches. A call, such as one of `pnorm`, counts as one factor."""
 
 import re
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import accumulate
 
+from bayesmeta.arithmetic import MAX_NESTING, NAME, NUMBER, Node, Parser, difference, named, number, quoted
 from bayesmeta.errors import InputError
-from bayesmeta.trees.limits import MAX_DIGITS, MAX_NESTING, MAX_PARAMETERS, MAX_POWER, LimitError, require
+from bayesmeta.trees.limits import MAX_DIGITS, MAX_PARAMETERS, MAX_POWER, LimitError, require
 from bayesmeta.trees.polynomials import Algebra, Polynomial, constant, factor, negative
 
-NAME = re.compile(r"[^\W\d][\w.]*")
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
-_TOKEN = re.compile(rf"{_NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
+_TOKEN = re.compile(rf"{NUMBER.pattern}|{NAME.pattern}|\*\*|\S")
+_SIGNATURES = {"pnorm": ("q", "mean", "sd", "lower.tail"), "exp": ("x",), "log": ("x",), "sqrt": ("x",)}
+_TRUTH = {named("TRUE"): 1, named("T"): 1, named("FALSE"): 0, named("F"): 0}
 
 
 @dataclass(frozen=True)
 class Expression:
-    """An expanded expression, and its parameters in the order written."""
+    """An expression as parsed and as expanded, and its parameters in the order written."""
 
+    node: Node
     polynomial: Polynomial
     names: tuple[str, ...]
 
-
-def quoted(text: str, most: int = 60) -> str:
-    """The start of a user's text, fit to print in a message."""
-    return repr(text if len(text) <= most else text[:most] + "...")
+    @property
+    def has_calls(self) -> bool:
+        return any(node.kind == "call" for node in self.node.walk())
 
 
 def parse_expression(text: str, algebra: Algebra, where: str) -> Expression:
     """Expand `text` into branches. Errors begin with `where`, such as "Line 3"."""
     try:
         tokens = _TOKEN.findall(text)
-        names = tuple(token for token in dict.fromkeys(tokens) if NAME.fullmatch(token))
-        require(len(names), MAX_PARAMETERS, "parameters")
         depths = accumulate((token == "(") - (token == ")") for token in tokens)
         require(max(depths, default=0), MAX_NESTING, "nested brackets")
-        return Expression(_Parser(tokens, algebra).whole(), names)
+        node = Parser(tokens, _SIGNATURES).whole()
+        node = node.rewritten(_with_one_argument) if _SIGNATURES.keys() & tokens else node
+        require(len(node.names), MAX_PARAMETERS, "parameters")
+        return Expression(node, _expanded(node, algebra), node.names)
     except InputError as error:
         raise type(error)(f"{where}, in {quoted(text)}: {error}") from None
 
 
-class _Parser:
-    def __init__(self, tokens: list[str], algebra: Algebra) -> None:
-        self._ahead = ["", *reversed(tokens)]
-        self._algebra = algebra
+def _with_one_argument(node: Node) -> Node:
+    """`pnorm` takes the arguments that it has in R, and becomes that of the standard normal."""
+    if node.kind != "call":
+        return node
+    valid, given = _SIGNATURES[node.text], {part.text: part.parts[0] for part in node.parts if part.kind == "keyword"}
+    unnamed = (part for part in node.parts if part.kind != "keyword")
+    given |= zip([name for name in valid if name not in given], unnamed, strict=False)
+    tail = _TRUTH.get(given.get("lower.tail", named("TRUE")))
+    if len(given) < len(node.parts) or valid[0] not in given or set(given) - set(valid) or tail is None:
+        raise InputError(f"Write {node.text}({', '.join(valid)}).")
+    z = difference(given["q"], given["mean"]) if "mean" in given else given[valid[0]]
+    call = node._replace(parts=(Node("*", (z, Node("/", (given["sd"],)))) if "sd" in given else z,))
+    return call if tail else difference(number(1), call)
 
-    def whole(self) -> Polynomial:
-        result = self._sum()
-        if self._ahead[-1]:
-            raise self._unexpected("one of + - * / ^")
-        return result
 
-    def _take(self, *options: str) -> str:
-        return self._ahead.pop() if self._ahead[-1] in options else ""
+def _fraction(node: Node) -> Fraction:
+    require(len(node.text), MAX_DIGITS, "digits in a number")
+    return Fraction(node.text)
 
-    def _unexpected(self, valid: str) -> InputError:
-        found = quoted(self._ahead[-1]) if self._ahead[-1] else "the end of the line"
-        return InputError(f"Found {found} where {valid} should be. Names hold letters, digits, _ and dots.")
 
-    def _sum(self) -> Polynomial:
-        parts = []
-        sign = self._take("+", "-") or "+"
-        while sign:
-            part = self._product()
-            parts.append(part if sign == "+" else negative(part))
-            sign = self._take("+", "-")
-        if len(parts) == 1:
-            return parts[0]
-        total = self._algebra.add(parts)
-        return _complement(total) or self._algebra.positive(total)
+def _in_order(node: Node) -> Node:
+    return node._replace(parts=tuple(sorted(node.parts))) if node.kind in "+*" else node
 
-    def _product(self) -> Polynomial:
-        result = self._power()
-        while operator := self._take("*", "/"):
-            other = self._power()
-            if operator == "/":
-                if set(other) != {()}:
-                    raise InputError("A divisor must be a number other than zero.")
-                other = constant(1 / other[()])
-            result = self._algebra.multiply(result, other)
-        return result
 
-    def _power(self) -> Polynomial:
-        base = self._atom()
-        if not self._take("^", "**"):
-            return base
-        if not _NUMBER.fullmatch(self._ahead[-1]) or (power := self._number()).denominator != 1:
+def _expanded(node: Node, algebra: Algebra) -> Polynomial:
+    if node.kind in ("name", "call"):
+        return factor(node.text if node.kind == "name" else repr(node.rewritten(_in_order)))
+    if node.kind == "number":
+        return algebra.add([constant(_fraction(node))])
+    first = _expanded(node.parts[0], algebra)
+    if node.kind == "-":
+        return negative(first)
+    if node.kind == "/":
+        if set(first) != {()}:
+            raise InputError("A divisor must be a number other than zero.")
+        return constant(1 / first[()])
+    if node.kind == "^":
+        if node.parts[1].kind != "number" or (power := _fraction(node.parts[1])).denominator != 1:
             raise InputError(f"A power must be a whole number from 0 to {MAX_POWER}.")
         if power > MAX_POWER:
             raise LimitError(f"The power {power} is past the limit of {MAX_POWER}.")
-        return self._algebra.product([base] * int(power))
-
-    def _atom(self) -> Polynomial:
-        if NAME.fullmatch(self._ahead[-1]):
-            return factor(self._ahead.pop())
-        if _NUMBER.fullmatch(self._ahead[-1]):
-            return self._algebra.add([constant(self._number())])
-        if not self._take("("):
-            raise self._unexpected("a number, a name or (")
-        inner = self._sum()
-        if not self._take(")"):
-            raise self._unexpected("one of + - * / ^ )")
-        return inner
-
-    def _number(self) -> Fraction:
-        require(len(self._ahead[-1]), MAX_DIGITS, "digits in a number")
-        return Fraction(self._ahead.pop())
+        return algebra.product([first] * int(power))
+    if node.kind == "*":
+        for part in node.parts[1:]:
+            first = algebra.multiply(first, _expanded(part, algebra))
+        return first
+    total = algebra.add([first, *(_expanded(part, algebra) for part in node.parts[1:])])
+    return _complement(total) or algebra.positive(total)
 
 
 def _complement(total: Polynomial) -> Polynomial | None:

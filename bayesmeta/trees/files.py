@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bayesmeta.arithmetic import quoted
 from bayesmeta.errors import InputError, listed
 from bayesmeta.text import decoded
-from bayesmeta.trees.expressions import quoted
 from bayesmeta.trees.limits import MAX_CHARACTERS, require
 from bayesmeta.trees.restrictions import split_restrictions
 

@@ -1,19 +1,22 @@
 """Whether the category probabilities determine the parameters, by the rank of their Jacobian."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesmeta.errors import InputError, listed
-from bayesmeta.trees.tree import Tree
+from bayesmeta.trees.tree import Restricted
 
 _POINTS = 3
 _RANK_TOLERANCE = 1e-10
 
+#: [category, parameter], at a point that is given as a number between 0 and 1 for each parameter.
+type Jacobian = Callable[[np.ndarray], np.ndarray]
+
 
 def check_identifiable(
-    tree: Tree,
+    tree: Restricted,
     cells: ArrayLike | None = None,
     names: Sequence[str] | None = None,
     observed: ArrayLike | None = None,
@@ -34,9 +37,16 @@ def check_identifiable(
     has_data = np.ones((len(index), len(tree.trees)), bool) if observed is None else np.asarray(observed, bool)
     if index.shape[1:] != (len(tree.parameters),) or index.max() >= len(names):
         raise ValueError(f"cells must have {len(tree.parameters)} columns, and index the {len(names)} names.")
+    observed = has_data[:, tree.tree_of_category]
+    check_rank(
+        lambda unit: tree.jacobian(tree.spread(unit)), index, names, observed, "Restrict them, as in a=b or a=.5"
+    )
 
+
+def check_rank(jacobian: Jacobian, index: np.ndarray, names: Sequence[str], observed: np.ndarray, remedy: str) -> None:
+    """The same for any model of counts, with `observed[cell, category]`."""
     rng = np.random.default_rng(0)
-    null = min((_null_space(tree, index, len(names), has_data, rng) for _ in range(_POINTS)), key=len)
+    null = min((_null_space(jacobian, index, len(names), observed, rng) for _ in range(_POINTS)), key=len)
     if not len(null):
         return
     projector = null.T @ null
@@ -49,31 +59,21 @@ def check_identifiable(
             problems.append(f"{members} trade off ({round(projector[group, group].sum())} too many)")
     raise InputError(
         f"The model is not identifiable: the data can determine only {len(names) - len(null)} of its "
-        f"{len(names)} parameters. {'; '.join(problems)}. Restrict them, as in a=b or a=.5"
+        f"{len(names)} parameters. {'; '.join(problems)}. {remedy}"
         + (", or let fewer of them differ between conditions." if len(index) > 1 else ".")
     )
 
 
-def _null_space(tree: Tree, index: np.ndarray, size: int, has_data: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _null_space(
+    jacobian: Jacobian, index: np.ndarray, size: int, observed: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Orthonormal rows: the directions in which no probability changes, at a random point."""
-    values, fixed = rng.uniform(0.2, 0.8, size + 1), rng.uniform(0.2, 0.8, len(tree.parameters))
+    values, fixed = rng.uniform(0.2, 0.8, size + 1), rng.uniform(0.2, 0.8, index.shape[1])
     blocks = [np.zeros((size, size))]
-    for cell, trees in zip(index, has_data, strict=True):
-        jacobian = _relative_jacobian(tree, np.where(cell < 0, fixed, values[cell]))
-        blocks.append(jacobian[trees[tree.tree_of_category]] @ (cell[:, None] == np.arange(size)))
+    for cell, used in zip(index, observed, strict=True):
+        blocks.append(jacobian(np.where(cell < 0, fixed, values[cell]))[used] @ (cell[:, None] == np.arange(size)))
     _, singular, directions = np.linalg.svd(np.concatenate(blocks), full_matrices=False)
     return directions[singular < _RANK_TOLERANCE * singular.max(initial=1)]
-
-
-def _relative_jacobian(tree: Tree, theta: np.ndarray) -> np.ndarray:
-    """Each category's gradient over its own size, so that rare categories count as much as common ones."""
-    branches = tree.branches
-    terms = tree.branch_probabilities(theta)
-    size = np.bincount(branches.category, np.abs(terms), len(tree.categories))
-    slopes = branches.success / theta - branches.failure / (1 - theta)
-    jacobian = np.zeros((len(tree.categories), len(theta)))
-    np.add.at(jacobian, branches.category, slopes * (terms / size[branches.category])[:, None])
-    return jacobian
 
 
 def _linked(adjacent: np.ndarray) -> list[list[int]]:

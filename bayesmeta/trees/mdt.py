@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
+from bayesmeta.arithmetic import quoted
 from bayesmeta.errors import InputError, listed
-from bayesmeta.trees.expressions import quoted
 from bayesmeta.trees.files import read_text
 from bayesmeta.trees.limits import MAX_DATA_CHARACTERS
 

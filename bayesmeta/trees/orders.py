@@ -75,13 +75,13 @@ def _take_apart(names: list[str], edges: _Edges, shared: Collection[str]) -> lis
     Implied edges are dropped only when nothing else can go. While they stay, every width is a single
     product, which is what makes the shares independent under the uniform distribution.
     """
-    edges = _nearest(edges)
+    edges = nearest(edges)
     left = list(names)
     steps = []
     while left:
         step = _removable(left, edges, shared)
         if step is None:
-            edges = _nearest(edges)
+            edges = nearest(edges)
             step = _removable(left, edges, shared)
         if step is None:
             reason = "each has two unordered bounds on one side, and the nearer of two is not a product of parameters"
@@ -109,7 +109,7 @@ def _removable(names: list[str], edges: _Edges, shared: Collection[str]) -> tupl
     return min(options, key=lambda step: (isinstance(step[1], str), isinstance(step[2], str)), default=None)
 
 
-def _nearest(edges: _Edges) -> _Edges:
+def nearest(edges: _Edges) -> _Edges:
     """The edges that no others imply."""
     lower: dict[Node, list[Node]] = {}
     for low, high in sorted(edges, key=str):

@@ -1,13 +1,14 @@
 """Parse restrictions, and resolve their equalities."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
+from bayesmeta.arithmetic import NAME, quoted
 from bayesmeta.errors import InputError, listed
-from bayesmeta.trees.expressions import NAME, parse_expression, quoted
+from bayesmeta.trees.expressions import parse_expression
 from bayesmeta.trees.limits import MAX_CHARACTERS, require
 from bayesmeta.trees.polynomials import Algebra
 
@@ -27,6 +28,14 @@ class Restrictions:
     shared: frozenset[str]
     below: frozenset[tuple[Node, Node]]
 
+    @property
+    def aliases(self) -> dict[str, str]:
+        return {name: node for name, node in self.meaning.items() if isinstance(node, str) and node != name}
+
+    @property
+    def constants(self) -> dict[str, float]:
+        return {name: float(node) for name, node in self.meaning.items() if isinstance(node, Fraction)}
+
 
 def split_restrictions(text: str) -> list[str]:
     """One restriction per line, comma or semicolon, without comments."""
@@ -45,8 +54,10 @@ def shown(node: Node) -> str:
     return node if isinstance(node, str) else f"{float(node):g}"
 
 
-def parse_restrictions(restrictions: Sequence[str], names: Sequence[str], algebra: Algebra) -> Restrictions:
-    """Resolve the restrictions on a model with these parameter names. Their order does not matter."""
+def parse_restrictions(
+    restrictions: Sequence[str], names: Sequence[str], algebra: Algebra, unbounded: Collection[str] = ()
+) -> Restrictions:
+    """Resolve the restrictions on a model with these parameters, all but the `unbounded` being probabilities."""
     ties: dict[Node, set[Node]] = {name: {name} for name in names}
     shared: list[Node] = []
     below: list[tuple[Node, Node]] = []
@@ -57,6 +68,12 @@ def parse_restrictions(restrictions: Sequence[str], names: Sequence[str], algebr
         if not relations or not all(operands) or not any(NAME.fullmatch(piece) for piece in operands):
             raise InputError(f"{where} does not restrict a parameter. {_FORMS}")
         nodes = [_operand(piece, names, algebra, where) for piece in operands]
+        probabilities = [node for node in nodes if isinstance(node, str) and node not in unbounded]
+        for piece, node in zip(operands, nodes, strict=True):
+            if probabilities and isinstance(node, Fraction) and not 0 <= node <= 1:
+                raise InputError(
+                    f"{where}: {quoted(piece)} is outside [0, 1], and {probabilities[0]} is a probability."
+                )
         for relation, (left, right) in zip(relations, pairwise(nodes), strict=True):
             if left is None or right is None:
                 other = right if left is None else left
@@ -89,12 +106,9 @@ def _operand(text: str, names: Sequence[str], algebra: Algebra, where: str) -> N
     if NAME.fullmatch(text):
         raise InputError(f"{where}: the model has no parameter {quoted(text)}. It has {listed(names, 40)}.")
     expression = parse_expression(text, algebra, where)
-    if expression.names:
+    if expression.names or expression.has_calls:
         raise InputError(f"{where}: {quoted(text)} is neither one parameter nor a number. {_FORMS}")
-    value = expression.polynomial.get((), Fraction(0))
-    if not 0 <= value <= 1:
-        raise InputError(f"{where}: {quoted(text)} is outside [0, 1], and every parameter is a probability.")
-    return value
+    return expression.polynomial.get((), Fraction(0))
 
 
 def _tie(ties: dict[Node, set[Node]], left: Node, right: Node, where: str) -> None:

@@ -75,6 +75,7 @@ def with_awkward_people(case, people):
     frame = examples.trials(case, participants=people, trials=48, within={"condition": ["a", "b"]})
     one, right, wrong, brief, absent, *others = (rows for _, rows in frame.groupby("participant"))
     same = {name: one[name].iloc[0] for name in ("confidence", "rating", "rank") if name in one}
+    same = same or ({"correct": 1} if "correct" in one else {})
     one = one.assign(**same or {"category": one["category"].str[0] + "E"})
     return pd.concat(
         [one, answered(right, True), answered(wrong, False), brief[:1], absent.query("condition == 'a'"), *others]

@@ -55,6 +55,61 @@ def test_constraints_between_cells():
     assert_agrees(found.log_bf, found.mcse, np.log(equal))
 
 
+def test_a_difference_on_the_natural_scale():
+    """Under uniform priors it has a triangular density."""
+    fit, (a, b) = binomial([40, 25], [10, 25]), (stats.beta(k + 1, 51 - k) for k in (40, 25))
+
+    def density(d):
+        return integrate.quad(lambda x: a.pdf(x + d) * b.pdf(x), 0, 1)[0]
+
+    found = fit.hypothesis("p[a] - p[b] > .1", expected_difference=0.15)
+    posterior = integrate.quad(lambda x: a.sf(x + 0.1) * b.pdf(x), 0, 1)[0]
+    assert_agrees(found.log_bf, np.hypot(found.mcse, 0.01), np.log(posterior / (0.9**2 / 2)))
+    test = integrate.quad(lambda d: density(d) / (1 - d) * stats.gamma(4, scale=0.15 / 4).pdf(d - 0.1), 0.1, 0.9)[0]
+    assert_agrees(found.log_bf_null, found.log_bf_null_mcse, np.log(test / (density(0.1) / 0.9)))
+    assert found.scale == "natural" and found.expected_difference == pytest.approx(0.15)
+    found = fit.hypothesis("p[a] - p[b] = .25")
+    assert_agrees(found.log_bf, np.hypot(found.mcse, 0.02), np.log(density(0.25) / 0.75))
+
+
+def test_a_product_far_in_the_tail():
+    fit, (a, b) = binomial([40, 25], [10, 25]), (stats.beta(k + 1, 51 - k) for k in (40, 25))
+    found, posterior = (
+        fit.hypothesis("p[a] * p[b] < .15"),
+        integrate.quad(lambda x: b.cdf(0.15 / x) * a.pdf(x), 0, 1, epsabs=0)[0],
+    )
+    assert found.bound is None and found.verdict == "rejected"
+    assert_agrees(found.log_bf, found.mcse, np.log(posterior / (0.15 - 0.15 * np.log(0.15))))
+
+
+def test_spreads_derived_quantities_and_restricted_names():
+    frame = examples.trials("meta-d", 30, 300, within={"c": ["a", "b"]})
+    fit = examples.model("meta-d", frame, within="c", covariance="lkj", correlate="parameter").fit(1)
+    table = fit.derive("meta_d[a]", "criteria_s1_2[b]", "sd(d_prime[b])", "correlation(d_prime[a], d_prime[b])")
+    means = fit.summary().set_index(["parameter", "cell"])["mean"]
+    shown = (
+        means["meta_d", "a"],
+        means["criteria_s1_2", "b"],
+        fit.standard_deviations()["mean"][1],
+        fit.correlations()["mean"][0],
+    )
+    assert list(table["mean"]) == pytest.approx(shown)
+    # Two traits' correlation is uniform under this prior, and an SD is half-normal.
+    found = fit.hypothesis("correlation(d_prime[a], d_prime[b]) > 0.5")
+    assert_agrees(found.log_bf, np.hypot(found.mcse, 0.01), np.log(np.mean(fit.draws.correlation[..., 0] > 0.5) / 0.25))
+    found, prior = fit.hypothesis("sd(d_prime[b]) < 0.3"), stats.halfnorm.cdf(0.3)
+    assert_agrees(found.log_bf, np.hypot(found.mcse, 0.01), np.log(np.mean(fit.draws.sd[..., 1] < 0.3) / prior))
+    assert fit.hypothesis("meta_d > 0.3", runs=0).verdict == "supported"
+
+    fit = bm.MPT(examples.recognition(), equations="2ht", restrict=["Dn=Do", "g<Dn"]).fit(1)
+    assert fit.hypothesis("Do > .4").log_bf_verdict == fit.hypothesis("Dn > .4").log_bf_verdict
+    assert fit.hypothesis("g > .2", runs=0).verdict == "supported"
+    with pytest.raises(bm.InputError, match="whatever the data"):
+        fit.hypothesis("g < Do")
+    with pytest.raises(bm.InputError, match="Cannot derive"):
+        fit.derive("__import__('os').system('true')")
+
+
 def test_the_sensitivity_curve_matches_quadrature():
     for row in binomial([30], [10]).hypothesis("p < 0.5").sensitivity.itertuples():
         t = np.arange(-6, 6, 0.001) + 0.0005
@@ -168,8 +223,11 @@ def test_a_very_short_run_is_marked_unreliable():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("p_exp > mu_m", "different scales"),
-        ("p_exp[a] - p_exp[b] > 0.1", "link scale"),
+        ("p_exp * m_conf > 1", "whatever the data"),
+        ("sd(p_exp) > 0.3", "lets participants differ"),
+        ("log(mu_m) > 0", "undefined"),
+        ("correlation(p_exp) > 0", "two values"),
+        ("p_exp * (rho > 0", "Found '>'"),
         ("p_exp[c] > 0.5", "'c' is no level"),
         ("pexp > 0.5", "Choose from p_exp"),
         ("p_exp > 1.5", "outside its parameter's range"),

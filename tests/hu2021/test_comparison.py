@@ -1,4 +1,4 @@
-"""BIM against SDRM, by cross-validation that needs no floor on probabilities."""
+"""BIM against SDRM, by Bayes factors and cross-validation, which need no floor on probabilities."""
 
 import numpy as np
 import pytest
@@ -16,7 +16,10 @@ def test_bim_and_sdrm_are_compared_on_seven_bins(jol_set, seven_bins):
     for kind, table in tables.items():
         print(f"\n{jol_set}, leaving out a {kind}; a uniform guess scores {guess:.0f}\n{table.round(1).to_string()}")
 
-    assert all(fit.converged for fit in fits.values())
+    factors = [bm.bayes_factor(fits["BIM"], fits[name], names=("BIM", name)) for name in fits if name != "BIM"]
+    print(*(f"{found.verdict}: {found.sentence}" for found in factors), sep="\n")
+
+    assert all(fit.converged for fit in fits.values()) and all(found.reliable for found in factors)
     by_trial, by_participant = (table.set_index("model")["elpd"] for table in tables.values())
     assert (by_trial > guess).all()
     assert (by_trial - by_participant > 0).all()

@@ -99,6 +99,7 @@ def test_sdt_and_2ht_compared_on_one_study(data):
     fits = {name: kind(data / "strength/ratings.csv", **options).fit(1) for name, kind in kinds.items()}
     table, checks = bm.compare(fits), {name: fit.check() for name, fit in fits.items()}
     print(table.to_string(), *(f"{n}: {fits[n].convergence} {checks[n].values}" for n in fits), sep="\n")
-    assert all(fit.converged for fit in fits.values())
+    print(found := bm.bayes_factor(*fits.values()))
+    assert all(fit.converged for fit in fits.values()) and found.reliable
     assert np.isfinite(table[["elpd", "se_diff"]]).all(axis=None)
     assert all(np.isfinite(check.statistics["observed"]).all() for check in checks.values())

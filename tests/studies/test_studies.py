@@ -10,8 +10,6 @@ from examples import TWO_HT
 from scipy import stats
 
 import bayesmeta as bm
-from bayesmeta.catalogue import all_families
-from bayesmeta.critical_test.observers import GaussianRanker, ThresholdRanker
 from bayesmeta.evidence.constraints import parse_constraints
 from bayesmeta.studies.nulls import without_effect
 from bayesmeta.studies.plans import make_plan
@@ -118,20 +116,6 @@ def test_power_of_the_critical_test_with_screening():
 def test_power_of_the_ranking_test(model, values, verdict):
     found = bm.studies.power(model, values, participants=60, trials=300, replicates=6, workers=1)
     assert found.summary.set_index("verdict")["share"].idxmax() == verdict
-    assert "ranking task" not in all_families()
-
-
-def test_rank_probabilities_match_ranked_evidence():
-    rng, n = np.random.default_rng(1), 100_000
-    gaussian = (rng.normal(size=(n, 3)) > rng.normal(0.8, 1.3, (n, 1))).sum(axis=1)
-    ahead = (rng.uniform(size=(n, 3)) > 0.3) & (rng.uniform(size=(n, 3)) > rng.uniform(size=(n, 1)))
-    threshold = np.where(rng.uniform(size=n) < 0.4, 0, ahead.sum(axis=1))
-    cases = (
-        (GaussianRanker, [0, 0.8, np.log(1.3)], gaussian),
-        (ThresholdRanker, stats.norm.ppf([0.1, 0.4, 0.3]), threshold),
-    )
-    for kind, t, ranks in cases:
-        assert kind().probabilities(np.array([t]))[0, 4:] == pytest.approx(np.bincount(ranks) / n, abs=0.005)
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from bayesmeta.numerics.arrays import numba_type
 from bayesmeta.numerics.jit import callback
 from bayesmeta.numerics.memory import array_at, view
 from bayesmeta.posterior import orbit
-from bayesmeta.posterior.compiled.density import log_posterior, work_size
+from bayesmeta.posterior.compiled.density import log_posterior, work_layout
 from bayesmeta.posterior.compiled.inputs import Posterior
 from bayesmeta.posterior.density import Density
 
@@ -77,11 +77,16 @@ class CompiledDensity(Density):
     """`order` takes the natural values from the places of their coordinates to those in a draw's vector."""
 
     def __init__(self, posterior: Posterior, order: np.ndarray) -> None:
-        self._arguments, self._order = (posterior, np.empty(work_size.py_func(posterior))), order
+        self._arguments, self._order = (posterior, np.empty(work_layout(posterior)[-1])), order
         if numba.typeof(self._arguments) != _ARGUMENTS:
             raise TypeError(f"expected {_ARGUMENTS}, not {numba.typeof(self._arguments)}")
         self._block = np.array(list(_words(self._arguments)), np.int64)
         super().__init__(_compiled().address, self._block.ctypes.data)
+
+    @property
+    def work(self) -> np.ndarray:
+        """What the last call left there."""
+        return self._arguments[1]
 
     def natural(self, point: np.ndarray) -> np.ndarray:
         out = np.empty(len(point))

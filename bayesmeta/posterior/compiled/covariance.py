@@ -48,9 +48,10 @@ def sd_coordinate(s: np.ndarray) -> np.ndarray:
 
 
 def partial_coordinates(matrix: np.ndarray, pairs: tuple[np.ndarray, ...]) -> np.ndarray:
-    """The y that gives a matrix's correlations."""
+    """The y[..., pair] that gives the correlations of matrix[..., kind, kind]."""
     factor = np.linalg.cholesky(matrix)
-    return np.arctanh(factor[pairs] / np.sqrt(np.cumsum(factor[:, ::-1] ** 2, axis=1)[:, ::-1][pairs]))
+    rest = np.sqrt(np.cumsum(factor[..., ::-1] ** 2, axis=-1))[..., ::-1]
+    return np.arctanh(factor[..., pairs[0], pairs[1]] / rest[..., pairs[0], pairs[1]])
 
 
 @inline

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from bayesmeta.numerics.jit import inline, inline_view, lean
+from bayesmeta.numerics.jit import inline_view, lean
 from bayesmeta.numerics.kernel import log_likelihood
 from bayesmeta.numerics.links import softplus
 from bayesmeta.numerics.memory import scratch, view
@@ -127,13 +127,12 @@ def _write_draw(model: Posterior, effects: np.ndarray, sd: np.ndarray, rooms: np
         out[at + i] = effects[place[i]]
 
 
-@inline
-def work_size(model: Posterior) -> int:
-    """The numbers that `log_posterior` needs to work in."""
-    blocks, sites = model.blocks, model.sites
-    zeroed = _VECTORS * len(sites.origin) + blocks.room[-1] + model.predictors.offset.size
-    last = len(model.data.trials) + 3 * blocks.pair[-1] + walls.KEPT * len(model.walls.effect)
-    return zeroed + blocks.square[-1] + model.predictors.offset.size + last
+def work_layout(model: Posterior) -> tuple[int, int, int]:
+    """In the numbers that `log_posterior` works in: where the factors start, where the walls' start, and the end."""
+    blocks, parts = model.blocks, model.predictors.offset.size
+    factors = _VECTORS * len(model.sites.origin) + blocks.room[-1] + parts
+    kept = factors + blocks.square[-1] + parts + len(model.data.trials) + 3 * blocks.pair[-1]
+    return factors, kept, kept + walls.KEPT * len(model.walls.effect)
 
 
 @lean

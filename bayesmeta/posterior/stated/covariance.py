@@ -19,12 +19,11 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import LogTransform, Transform
 from scipy import sparse
-from scipy.special import betaln, logsumexp
 
 from bayesmeta.design.covariance_prior import Covariance
 from bayesmeta.design.draws import Draws
 from bayesmeta.errors import InputError
-from bayesmeta.numerics.interpolation import GRID, TABLE_STEP
+from bayesmeta.numerics.interpolation import GRID
 from bayesmeta.posterior.stated.ops import affine, interpolated, inverse_root, placing, product
 
 _MOST_TRIES = 20_000
@@ -95,8 +94,7 @@ def _batch(given: np.ndarray, size: Any) -> tuple[int, ...]:
 
 
 def _correlation(name: str, prior: Covariance, order: np.ndarray) -> Any:
-    beta = prior.pair_weights / 2
-    log_volume = ((2 * beta - 1) * np.log(2) + betaln(beta, beta)).sum()
+    log_volume = prior.log_volume
 
     def logp(value: Any, centre: Any) -> Any:
         root, inverse = _inverse(prior, value)
@@ -111,19 +109,17 @@ def _correlation(name: str, prior: Covariance, order: np.ndarray) -> Any:
 
     functions = {"logp": logp, "random": random, "support_point": lambda rv, size, centre: centre}
     options = {"signature": "(p)->(p)", "default_transform": _Partials(prior, order), "dims": Draws.dims()[name]}
-    return pm.CustomDist(name, np.zeros(len(beta)), **functions, **options)
+    return pm.CustomDist(name, np.zeros(len(prior.pairs[0])), **functions, **options)
 
 
 def _sizes(prior: Covariance, rng: np.random.Generator, draws: int) -> np.ndarray:
     sd, correlation = prior.untapered(rng, draws)
-    inflation = np.diagonal(np.linalg.inv(prior.matrix(correlation)), axis1=1, axis2=2) if prior.shape is None else 1
-    return sd / np.sqrt(inflation)
+    return sd / prior.inflation(correlation)
 
 
 def _standard_deviations(name: str, prior: Covariance, unit: Any) -> Any:
     """SDs that are `unit` times sizes whose logs have the prior's tabulated densities."""
-    tables = prior.tables
-    log_total = (logsumexp(tables[..., 0], axis=1) + np.log(TABLE_STEP)).sum()
+    tables, log_total = prior.tables, prior.log_total
 
     def logp(value: Any, unit: Any) -> Any:
         penalty = (prior.taper * value) ** 4 if prior.taper else 0
