@@ -202,9 +202,8 @@ class Test:
         cases, samples, reasons = self._plan(bootstrap, summed=True)
         observed, df = self.observed.sum(), np.delete(self.df, cases).sum()
         if not samples:
-            return Outcome(
-                np.where(df > 0, chdtrc(df, observed), np.nan), np.array(CHI_SQUARED * bool(df > 0)), 0, reasons
-            )
+            p, source = (chdtrc(df, observed), CHI_SQUARED) if df > 0 else (np.nan, "")
+            return Outcome(np.array(p), np.array(source), 0, reasons)
         levels = self._sampled(cases, samples, 1 + (len(cases) > 1), rng)
         null = levels[0, :, 0]
         if len(self.df) > 1:

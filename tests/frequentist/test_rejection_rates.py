@@ -26,6 +26,8 @@ ROWS = {
 @pytest.mark.parametrize("row", ROWS)
 def test_a_true_restriction_is_rejected_in_about_five_percent(row):
     *restrictions, people, trials = ROWS[row]
+    # A sum gets half of the fewest samples that the default gives it, which can only add error.
+    samples = 100 if row in ("summed, sparse", "summed, an order") else None
     rng, p, sources = np.random.default_rng(1), [], []
     frame = bm.simulate("mpt", TRUTH, participants=people, trials=trials, seed=1, equations=EQUATIONS)
     general, restricted = (bm.MPT(frame, equations=EQUATIONS, restrict=each) for each in restrictions)
@@ -34,7 +36,7 @@ def test_a_true_restriction_is_rejected_in_about_five_percent(row):
     for _ in range(STUDIES):
         data = free.replicate(rng.normal(centre, 0.3 * (people > 1), (people, 3))[:, [0, 1, 2, 2]], rng)
         fits = (Maxima.of(model.with_observations(data), conventions=False) for model in (restricted, general))
-        outcome = nested_test(*fits).summed(None, rng)
+        outcome = nested_test(*fits).summed(samples, rng)
         p.append(float(outcome.p))
         sources.append(str(outcome.source))
     print(f"{row}: {np.mean(np.array(p) < 0.05):.1%}", pd.Series(sources).value_counts().to_dict())
