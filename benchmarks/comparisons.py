@@ -60,6 +60,9 @@ def _seconds(settings: dict[str, Any], restriction: dict[str, Any], hypothesis: 
 
 
 def comparisons(shared: Path, scratch: Path) -> None:
+    """A first, small Bayes factor pays for compiling."""
+    small = bm.MPT(pd.DataFrame({"a": [3, 5], "b": [4, 1]}), equations="t a p\nt b 1-p").fit(1)
+    bm.bayes_factor(small, small)
     columns = {name: _seconds(*pair, scratch) for name, pair in _pairs(shared, scratch).items()}
     table = Table()
     for name in next(iter(columns.values())):
