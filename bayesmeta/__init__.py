@@ -15,6 +15,7 @@ _HOMES = {
         "RecognitionBIM",
         "SDRM",
         "MetaD",
+        "Confidence",
         "CriticalTest",
         "RankingTest",
         "SDT",

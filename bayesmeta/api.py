@@ -11,6 +11,7 @@ from bayesmeta.critical_test.ranking_test import RankTest
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import to_counts
 from bayesmeta.families.bim import RecallBIM
+from bayesmeta.families.confidence import StaticConfidence
 from bayesmeta.families.meta_d import MetaSensitivity
 from bayesmeta.families.mpt import ProcessingTree
 from bayesmeta.families.ranking_2ht import RankedThresholds
@@ -27,6 +28,7 @@ __all__ = [
     "MPT",
     "SDRM",
     "SDT",
+    "Confidence",
     "CriticalTest",
     "ForcedChoice",
     "MetaD",
@@ -125,6 +127,12 @@ class MetaD(Model):
         counts = to_counts(self.data.pooled(group), len(self.family.categories)).reshape(len(first), 2, 2, -1)
         vectors = np.concatenate([counts[:, :, 0, ::-1], counts[:, :, 1]], axis=-1).astype(int)
         return vectors[:, 0], vectors[:, 1], self.data.labelled(first)
+
+
+class Confidence(Model):
+    """The rivals of meta-d′: seven static accounts of confidence in a two-choice decision."""
+
+    family_type = StaticConfidence
 
 
 class CriticalTest(Model):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.catalogue import family_named
-from bayesmeta.data.dataset import cell_labels
+from bayesmeta.data.dataset import cell_labels, group_rows
 from bayesmeta.data.limits import MAX_PARTICIPANTS, MAX_ROWS, check_limit
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Family, trial_table
@@ -135,13 +135,15 @@ class Population:
         for parameter, span in self.family.spans():
             name = parameter.name
             shared, common = parameter.shared or name in self.shared, parameter.common or name in self.common
+            factors = self.family.changing(name, units.columns[1:], shared)
+            cell, first = group_rows([person, *(units[each] for each in factors)], len(units))
             if name in self.ranges:
-                owner = np.zeros_like(person) if common else person if shared else np.arange(len(t))
+                owner = np.zeros_like(person) if common else person if shared and not factors else first[cell]
                 t[:, span] = _from_range(self.family, parameter, self.ranges[name], len(t), rng)[owner]
             else:
                 lasting, passing = rng.normal(size=(2, *t[:, span].shape))
-                share = 1 if shared else self.stability
-                deviation = np.sqrt(share) * lasting[person] + np.sqrt(1 - share) * passing
+                share = 1 if shared and not factors else self.stability
+                deviation = np.sqrt(share) * lasting[person] + np.sqrt(1 - share) * passing[first[cell]]
                 t[:, span] += deviation * (0 if common else self.spread.get(name, 0))
             if parameter.reference is not None:
                 t[np.diff(person, prepend=-1) != 0, span] = parameter.reference

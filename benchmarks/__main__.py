@@ -2,9 +2,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import comparisons, families, features, release, rivals, scaling, stan
+from benchmarks import accounts, comparisons, families, features, release, rivals, scaling, stan
 
-_MODULES = stan, release, rivals, families, features, comparisons, scaling
+_MODULES = stan, release, rivals, families, features, comparisons, accounts, scaling
 SECTIONS = {name: work for module in _MODULES for name, work in module.SECTIONS.items()}
 
 

@@ -18,6 +18,7 @@ pnorm(c2) - pnorm(c1)
 (1 - pnorm(c2)) - (1 - pnorm(c3))
 1 - pnorm(c3)
 """
+ACCOUNTS = ["gn", "pda", "wev", "rce", "ig", "lognormal"]
 OPTIONS = {
     "critical-test": {"scale": (1, 6), "screen": False},
     "ranking-test": {"screen": False},
@@ -38,6 +39,8 @@ VARIANTS = FAMILIES | {
     "meta-d-specific": ("meta-d", {"scale": (1, 3), "criterion_rule": "fixed", "response_specific": True}),
     "sdt-dual-gumbel": ("sdt", STRENGTHS | {"dual_process": True, "distribution": "gumbel"}),
     "sdt-2afc-logistic": ("sdt", STRENGTHS | {"target": "target", "distribution": "logistic", "new": ""}),
+    "meta-d-log": ("meta-d", {"scale": (1, 3), "m_ratio_link": "log", "meta_delta": True}),
+    **{f"confidence-{name}": ("confidence", {"scale": (1, 4), "account": name}) for name in ACCOUNTS},
     "sdt-mixture": ("sdt", STRENGTHS | {"mixture": True, "dual_process": True, "distribution": "gumbel-max"}),
     "sdt-reject": ("sdt", {"scale": (1, 6), "lures": "similar", "recall_to_reject": True, "dual_process": True}),
     "2ht-lures": ("2ht", {"scale": (1, 6), "lures": "similar"}),

@@ -76,6 +76,10 @@ def make_rules(spec: Spec, roles: Roles, people: int) -> list[Rule]:
     if spec.affects and not spec.within:
         raise InputError("affects names the parameters that a within factor changes, but there is none. Set within.")
 
+    for column, name in family.confined.items():
+        if name in spec.formulas and column not in parse_formula(spec.formulas[name]).variables:
+            raise InputError(f"The levels of {column!r} each have their own {name}, so put it in that formula too.")
+
     rules = []
     for parameter, span in family.spans():
         name = parameter.name
@@ -88,5 +92,5 @@ def make_rules(spec: Spec, roles: Roles, people: int) -> list[Rule]:
             rules.append(_by_formula(Rule(parameter, span, varies=varies), spec.formulas[name], roles, people))
         else:
             shared = name not in spec.affects if spec.affects else parameter.shared or name in spec.shared
-            rules.append(Rule(parameter, span, () if shared else spec.within, spec.between, None, varies))
+            rules.append(Rule(parameter, span, family.changing(name, spec.within, shared), spec.between, None, varies))
     return rules

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -152,6 +152,11 @@ class Family(ABC):
         """
         return ()
 
+    @property
+    def confined(self) -> Mapping[str, str]:
+        """Columns that are within factors without being named as such, each with the one parameter that it changes."""
+        return {}
+
     def notes(self, data: Dataset) -> list[str]:
         """Sentences on how these data were read, for printouts."""
         return []
@@ -257,6 +262,11 @@ class Family(ABC):
         """The index of each category's tree."""
         trees = self.trees
         return np.array([trees.index(category.tree) for category in self.categories])
+
+    def changing(self, parameter: str, factors: Iterable[str], shared: bool) -> tuple[str, ...]:
+        """The factors that change a parameter. If it is `shared`, only those that are confined to it do."""
+        confined = self.confined
+        return tuple(each for each in factors if (confined[each] == parameter if each in confined else not shared))
 
     def spans(self) -> Iterator[tuple[Parameter, slice]]:
         """Each parameter with the place of its elements in t."""

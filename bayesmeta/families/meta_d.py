@@ -5,20 +5,24 @@ sensitivity is meta-d′ = m_ratio · d′. With evidence turned toward the resp
 observer's criterion, its mean is m, and P(level k) = (Φ(e[k + 1] - m) - Φ(e[k] - m)) / Φ(m) with e[0] = 0.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
-from bayesmeta.families.base import from_counts, to_counts
-from bayesmeta.families.parameters import IDENTITY, Parameter, ordered
-from bayesmeta.families.two_choice import CRITERION, D_PRIME, TwoChoice
+from bayesmeta.families.base import to_counts
+from bayesmeta.families.parameters import IDENTITY, LOG, Parameter
+from bayesmeta.families.two_choice import CRITERION, OnLevels
 from bayesmeta.numerics.kernel import Kernel, Observations
 from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
 from bayesmeta.numerics.memory import scratch
 from bayesmeta.numerics.normal import log_cdf_slopes, log_intervals
 from bayesmeta.options import check_names, option
+
+# Each with the centre of its prior.
+_LINKS = {"identity": (IDENTITY, 1.0), "log": (LOG, 0.0)}
+_MOST_LOG = 6.0
 
 
 @Kernel
@@ -31,14 +35,17 @@ def _kernel(
     logp: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """`constants` holds the number of levels, the number of M-ratios, and whether the criterion scales."""
+    """`constants` holds the number of levels, the number of M-ratios, whether the criterion scales, and whether
+    the M-ratios are logs.
+    """
     levels, ratios, scales = int(constants[0]), int(constants[1]), constants[2]
-    work, pairs, rated = scratch(6, levels + 1), scratch(4, 8), scratch(4, len(category))
+    work, pairs, rated = scratch(6, levels + 1), scratch(5, 8), scratch(4, len(category))
     edges, slope, by_edge = work[:2], work[2:4], work[4:]
     # The four pairs of stimulus and response as they decide, then as the observer of meta-d′ would.
-    mean, beyond, hazard, by_mean = pairs[0], pairs[1], pairs[2], pairs[3]
+    mean, beyond, hazard, by_mean, natural = pairs[0], pairs[1], pairs[2], pairs[3], pairs[4]
     for said in range(2):
         first, ratio, sign = 2 + ratios + said * (levels - 1), t[2 + said * (ratios - 1)], 2.0 * said - 1
+        ratio = natural[said] = math.exp(min(ratio, _MOST_LOG)) if constants[3] else ratio
         edges_from_gaps(t[first : first + levels - 1], -1, edges[said], slope[said])
         for shown in range(2):
             mean[2 * shown + said] = sign * ((shown - 0.5) * t[0] - t[1])
@@ -58,17 +65,18 @@ def _kernel(
         by_mean[4 + pair] -= count[i] * (by_low[i] + by_high[i] + hazard[4 + pair])
     for said in range(2):
         first, ratio, sign = 2 + ratios + said * (levels - 1), 2 + said * (ratios - 1), 2.0 * said - 1
+        steep = natural[said] * (t[ratio] < _MOST_LOG) if constants[3] else 1.0
         add_gap_gradient(slope[said], -1, by_edge[said], gradient[first : first + levels - 1])
         for shown in range(2):
             side, place = shown - 0.5, 2 * shown + said
             by_decision, by_m = sign * by_mean[place], sign * by_mean[4 + place]
-            gradient[0] += side * (by_decision + by_m * t[ratio])
-            gradient[1] -= by_decision + by_m * (1 + scales * (t[ratio] - 1))
-            gradient[ratio] += by_m * (side * t[0] - t[1] * scales)
+            gradient[0] += side * (by_decision + by_m * natural[said])
+            gradient[1] -= by_decision + by_m * (1 + scales * (natural[said] - 1))
+            gradient[ratio] += by_m * (side * t[0] - t[1] * scales) * steep
 
 
 @dataclass(frozen=True, kw_only=True)
-class MetaSensitivity(TwoChoice):
+class MetaSensitivity(OnLevels):
     name = "meta-d"
     title = "meta-d′ model"
     citation = (
@@ -79,11 +87,13 @@ class MetaSensitivity(TwoChoice):
 
     criterion_rule: str = option("scaled", "text", "scaled, if the criterion scales with meta-d′/d′; or fixed")
     response_specific: bool = option(False, "flag", "whether S1 and S2 responses have a meta-d′ each")
-    padding: bool = option(False, "flag", "whether maximum likelihood adds 1/(2 × levels) to every count")
+    m_ratio_link: str = option("identity", "text", "identity, so that it can be negative; or log, as in HMeta-d")
+    meta_delta: bool = option(False, "flag", "whether to report confidence bias, the criteria's mean distance")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_names([self.criterion_rule], ["scaled", "fixed"], "rule", "criterion_rule")
+        check_names([self.m_ratio_link], _LINKS, "link", "m_ratio_link")
 
     @property
     def _suffixes(self) -> tuple[str, ...]:
@@ -91,32 +101,26 @@ class MetaSensitivity(TwoChoice):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        link, size = ordered(-1), self.n_levels - 1
-        even = tuple(
-            link.linear(1.3 * ndtri(0.5 + np.arange(1, self.n_levels) / (2 * self.n_levels))).round(2).tolist()
-        )
+        link, centre = _LINKS[self.m_ratio_link]
         ratios = (
             Parameter(
-                f"m_ratio{end}", IDENTITY, f"meta-d′ / d′{end.replace('_s', ' when the response is S')}", (1.0, 1.0)
+                f"m_ratio{end}", link, f"meta-d′ / d′{end.replace('_s', ' when the response is S')}", (centre, 1.0)
             )
             for end in self._suffixes
         )
-        distances = (
-            Parameter(f"criteria_s{r}", link, f"distances of the confidence criteria for S{r}", (even, 1.0), size=size)
-            for r in (1, 2)
-        )
-        return (D_PRIME, CRITERION, *ratios, *distances)
+        return (self.sensitivity, CRITERION, *ratios, *self.distances)
 
     @property
     def constants(self) -> np.ndarray:
-        return np.array([self.n_levels, len(self._suffixes), self.criterion_rule == "scaled"], float)
+        flags = self.criterion_rule == "scaled", self.m_ratio_link == "log"
+        return np.array([self.n_levels, len(self._suffixes), *flags], float)
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {f"meta_d{end}": values[f"m_ratio{end}"] * values["d_prime"] for end in self._suffixes}
-
-    def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
-        padded = from_counts(to_counts(data, len(self.categories)) + 0.5 / self.n_levels) if self.padding else data
-        return super().for_ml(padded)
+        found = {f"meta_d{end}": values[f"m_ratio{end}"] * values["d_prime"] for end in self._suffixes}
+        if self.meta_delta:
+            means = [np.mean([values[name] for name in each.elements], axis=0) for each in self.distances]
+            found |= {"meta_delta": (means[0] + means[1]) / 2, "meta_delta_s1": means[0], "meta_delta_s2": means[1]}
+        return found
 
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
         """A response bears on the M-ratio only if it is sometimes right, sometimes wrong, and variously rated."""

@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
 from bayesmeta.families.bim_confidence import Outcome
 from bayesmeta.families.parameters import PROBIT, Parameter
-from bayesmeta.families.two_choice import CRITERION, D_PRIME, TwoChoice
+from bayesmeta.families.two_choice import CRITERION, TwoChoice
 from bayesmeta.numerics.kernel import Observations
 
 
@@ -43,7 +43,7 @@ class TwoChoiceBIM(BayesianInference, TwoChoice):
             for r in (1, 2)
         )
         caveat = "it is barely identified in recognition, where it trades off with the m_conf. Do not interpret it."
-        return (P_EXP, *confidences, replace(RHO, caveat=caveat), D_PRIME, CRITERION)
+        return (P_EXP, *confidences, replace(RHO, caveat=caveat), self.sensitivity, CRITERION)
 
     def finite_rate(self, rate: np.ndarray, trials: np.ndarray) -> np.ndarray:
         return np.clip(rate, *PROPORTION)

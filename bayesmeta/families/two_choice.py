@@ -1,7 +1,7 @@
 """What the models of a two-choice decision with a confidence rating share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,9 +14,9 @@ from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Category, Responses, Roc, to_counts
+from bayesmeta.families.base import Category, Responses, Roc, from_counts, to_counts
 from bayesmeta.families.direction import Association, below_chance
-from bayesmeta.families.parameters import IDENTITY, Parameter
+from bayesmeta.families.parameters import IDENTITY, Parameter, ordered
 from bayesmeta.families.rated import Rated, tidy
 from bayesmeta.families.scale_use import unused_end
 from bayesmeta.numerics.kernel import Observations
@@ -43,10 +43,20 @@ class TwoChoice(Rated):
     correct_value: str | None = option(None, "text", "the value in that column that means right")
     positive: str | None = option(None, "text", "the value of stimulus and response that stands for S2")
     bipolar: bool = option(False, "flag", "whether confidence runs from sure S1 to sure S2, in place of a response")
+    difficulty: str | None = option(None, "column", "a column of levels that change d′ and nothing else")
 
     @property
     def columns(self) -> list[str]:
         return [self.confidence, self.stimulus, *([] if self.bipolar else [self.correct or self.response])]
+
+    @property
+    def confined(self) -> Mapping[str, str]:
+        return {self.difficulty: D_PRIME.name} if self.difficulty else {}
+
+    @property
+    def sensitivity(self) -> Parameter:
+        """Levels of difficulty are chosen to span a wide range."""
+        return replace(D_PRIME, prior=(1.0, 2.0)) if self.difficulty else D_PRIME
 
     def bind(self, table: Table, study: str | None) -> Self:
         if self.correct and (self.bipolar or self.response != "response"):
@@ -182,3 +192,25 @@ class TwoChoice(Rated):
             yield Doubt("no-errors", f"{columns}: nobody ever errs, as if one were a copy of the other. Check both.")
         problem = f"{columns}: participants are below chance, so the two look coded in opposite directions. {remedy}"
         yield from below_chance(data, chosen, right / trials, problem)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnLevels(TwoChoice):
+    """Each response has criteria of its own between the levels of confidence."""
+
+    padding: bool = option(False, "flag", "whether maximum likelihood adds 1/(2 × levels) to every count")
+
+    @property
+    def distances(self) -> tuple[Parameter, ...]:
+        """The criteria as distances from that of the decision."""
+        link, size = ordered(-1), self.n_levels - 1
+        even = link.linear(1.3 * ndtri(0.5 + np.arange(1, self.n_levels) / (2 * self.n_levels)))
+        prior = tuple(even.round(2).tolist()), 1.0
+        return tuple(
+            Parameter(f"criteria_s{r}", link, f"distances of the confidence criteria for S{r}", prior, size=size)
+            for r in (1, 2)
+        )
+
+    def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
+        padded = from_counts(to_counts(data, len(self.categories)) + 0.5 / self.n_levels) if self.padding else data
+        return super().for_ml(padded)

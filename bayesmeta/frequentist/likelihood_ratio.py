@@ -29,9 +29,11 @@ CHI_SQUARED, BOOTSTRAP = "chi-squared", "bootstrap"
 # The least expected count at which χ² holds, and the deviance within which an order is taken to be tied.
 _SPARSE, _CLOSE = 5.0, 4.0
 # A sum gets so many fits in all, and the fewest and the most samples. Then the same for tests of single cases.
-_SUMMED, _SINGLE = (20_000, 200, 2000), (2000, 30, 1000)
+_SUMMED, _SINGLE = (20_000, 200, 2000), (600, 30, 1000)
 # A single case is sampled on, up to the most, until so many samples have exceeded its statistic.
 _EXCEEDING = 10
+# Sampling stops early where the samples so far put p below this: for one case, and for a sum after its first few.
+_REMOTE, _REMOTE_SUM, _PILOT = 1e-4, 1e-7, 20
 _COMBINATIONS, _AT_ONCE, _TIE = 5000, 400_000, 1e-6
 
 
@@ -43,6 +45,13 @@ def least_expected(cases: int) -> float:
 def share_exceeding(null: np.ndarray, observed: np.ndarray | float) -> np.ndarray:
     """The p-value from null[sample, ...], in which NaN is no sample."""
     return (1 + (null >= observed - _TIE).sum(axis=0)) / (1 + (~np.isnan(null)).sum(axis=0))
+
+
+def _extrapolated(null: np.ndarray, observed: np.ndarray | float) -> np.ndarray:
+    """The p-value from a scaled χ² with the mean of null[sample, ...] and its variance, but no less than that of χ²."""
+    mean = np.maximum(np.nanmean(null, axis=0), 1)
+    scale = np.maximum(np.nanvar(null, axis=0) / (2 * mean), 1)
+    return chdtrc(mean / scale, observed / scale)
 
 
 def members(case: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -188,13 +197,15 @@ class Test:
         p = np.where(self.df > 0, chdtrc(self.df, self.observed), np.nan)
         source = np.where(self.df > 0, CHI_SQUARED, "").astype(object)
         source[cases], null, going = BOOTSTRAP, np.zeros((0, len(cases))), np.ones(len(cases), bool)
+        observed = self.observed[cases]
         while going.any():
             more = np.full((min(len(null), _SINGLE[2] - len(null)) or samples, len(cases)), np.nan)
             more[:, going] = self._sampled(cases[going], len(more), 1, rng)[0]
             null = np.vstack([null, more])
-            few = (null >= self.observed[cases] - _TIE).sum(axis=0) < _EXCEEDING
-            going &= few & (bootstrap is None and len(null) < _SINGLE[2])
-        p[cases] = share_exceeding(null, self.observed[cases])
+            few = (null >= observed - _TIE).sum(axis=0) < _EXCEEDING
+            remote = (tail := _extrapolated(null, observed)) < _REMOTE * (bootstrap is None)
+            p[cases] = np.where(remote, tail, share_exceeding(null, observed))
+            going &= few & ~remote & (bootstrap is None and len(null) < _SINGLE[2])
         return Outcome(p, source, len(null), reasons)
 
     def summed(self, bootstrap: int | None, rng: np.random.Generator) -> Outcome:
@@ -204,9 +215,16 @@ class Test:
         if not samples:
             p, source = (chdtrc(df, observed), CHI_SQUARED) if df > 0 else (np.nan, "")
             return Outcome(np.array(p), np.array(source), 0, reasons)
-        levels = self._sampled(cases, samples, 1 + (len(cases) > 1), rng)
-        null = levels[0, :, 0]
-        if len(self.df) > 1:
-            null = np.sum([rng.choice(column, _COMBINATIONS) for column in levels[0].T], axis=0)
-            null += (levels[0] - levels[-1]).mean(axis=0).sum() + (rng.chisquare(df, _COMBINATIONS) if df > 0 else 0)
-        return Outcome(share_exceeding(null, observed), np.array(BOOTSTRAP), samples, reasons)
+        depth = 1 + (len(cases) > 1)
+        levels = self._sampled(cases, min(samples, _PILOT), depth, rng)
+        if bootstrap is None and (p := _extrapolated(self._sums(levels, df, rng), observed)) < _REMOTE_SUM:
+            return Outcome(p, np.array(BOOTSTRAP), _PILOT, reasons)
+        if samples > _PILOT:
+            levels = np.hstack([levels, self._sampled(cases, samples - _PILOT, depth, rng)])
+        return Outcome(share_exceeding(self._sums(levels, df, rng), observed), np.array(BOOTSTRAP), samples, reasons)
+
+    def _sums(self, levels: np.ndarray, df: float, rng: np.random.Generator) -> np.ndarray:
+        if len(self.df) == 1:
+            return levels[0, :, 0]
+        sums = np.sum([rng.choice(column, _COMBINATIONS) for column in levels[0].T], axis=0)
+        return sums + (levels[0] - levels[-1]).mean(axis=0).sum() + (rng.chisquare(df, _COMBINATIONS) if df > 0 else 0)

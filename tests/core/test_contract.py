@@ -15,6 +15,7 @@ families = pytest.mark.parametrize("case", examples.FAMILIES)
 def test_the_contract(case):
     name, options = examples.VARIANTS[case]
     design = {"within": "condition", "shared": ["c_m", "rho"]} if "noise" in options else {}
+    design = {"difficulty": "condition"} if options.get("account") == "wev" else design
     bm.testing.check_family(name, **options, **design)
 
 
