@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesmeta.errors import counted
 from bayesmeta.frequentist import uncertainty
-from bayesmeta.frequentist.likelihood_ratio import Model, Test
+from bayesmeta.frequentist.likelihood_ratio import Side, Test
 from bayesmeta.frequentist.structure import free_categories, parameter_counts
 from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.posterior.sampling import checked_seed
@@ -51,7 +51,7 @@ class Assessed:
     def test(self) -> Test:
         cases, found = self.maxima.cases, self.maxima.found
         df = np.bincount(cases.problem, free_categories(cases)) - self.parameters
-        return Test(Model(cases, found.t), None, cases.problem, df, Test.on_bounds(found))
+        return Test(Side(cases, found.t), None, cases.problem, df, found.is_irregular)
 
     @property
     def totals(self) -> dict[str, Any]:

@@ -22,7 +22,6 @@ from bayesmeta.families.base import reordered
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import check_count
 from bayesmeta.posterior.cases import Cases
-from bayesmeta.posterior.maximum_likelihood import Maximum
 from bayesmeta.posterior.search import Search
 
 CHI_SQUARED, BOOTSTRAP = "chi-squared", "bootstrap"
@@ -79,19 +78,19 @@ def _tied(cases: Cases, t: np.ndarray) -> np.ndarray:
     return search.t_at(x)
 
 
-class Model(NamedTuple):
+class Side(NamedTuple):
     """One side of a test: its cases, and their estimates t[unit, element]."""
 
     cases: Cases
     t: np.ndarray
 
-    def take(self, units: np.ndarray) -> "Model":
-        return Model(self.cases.take(units), self.t[units])
+    def take(self, units: np.ndarray) -> "Side":
+        return Side(self.cases.take(units), self.t[units])
 
-    def refitted(self, data: Observations) -> "Model":
+    def refitted(self, data: Observations) -> "Side":
         search = Search(cases := replace(self.cases, data=data))
         search.climb(1, self.t)
-        return Model(cases, search.t)
+        return Side(cases, search.t)
 
     def replicate(self, rng: np.random.Generator) -> Observations:
         family = self.cases.family
@@ -123,17 +122,13 @@ class Test:
     a ridge.
     """
 
-    restricted: Model
-    general: Model | None
+    restricted: Side
+    general: Side | None
     case: np.ndarray
     df: np.ndarray
     bounded: np.ndarray
 
-    @staticmethod
-    def on_bounds(found: Maximum) -> np.ndarray:
-        return found.at_bound.any(axis=1) | np.any(list(found.undetermined.values()), axis=0)
-
-    def _statistic(self, restricted: Model, general: Model | None, case: np.ndarray) -> np.ndarray:
+    def _statistic(self, restricted: Side, general: Side | None, case: np.ndarray) -> np.ndarray:
         best = general.cases.log_likelihood(general.t) if general else restricted.cases.saturated
         return np.maximum(2 * np.bincount(case, best - restricted.cases.log_likelihood(restricted.t)), 0)
 
@@ -142,8 +137,8 @@ class Test:
         return self._statistic(self.restricted, self.general, self.case)
 
     @cached_property
-    def _truth(self) -> Model:
-        return Model(self.restricted.cases, _tied(*self.restricted))
+    def _truth(self) -> Side:
+        return Side(self.restricted.cases, _tied(*self.restricted))
 
     def _doubts(self, summed: bool) -> dict[str, np.ndarray]:
         """Masks of the cases for which χ² does not hold, by reason."""
@@ -174,21 +169,19 @@ class Test:
                 fitted = truth.refitted(data)
                 general = general and general.refitted(reordered(data, truth.cases.family, general.cases.family))
                 levels.append(self._statistic(fitted, general, case))
-                truth = Model(fitted.cases, _tied(*fitted)) if len(levels) < depth else truth
+                truth = Side(fitted.cases, _tied(*fitted)) if len(levels) < depth else truth
             parts.append(levels)
         return np.concatenate(parts, axis=1).reshape(depth, samples, len(cases))
 
     def _plan(self, bootstrap: int | None, summed: bool) -> tuple[np.ndarray, int, list[str]]:
         """The cases to sample, the samples of each, and the reasons."""
         doubts = self._doubts(summed)
-        reasons, (fits, fewest, most) = (
-            [why for why, mask in doubts.items() if mask.any()],
-            _SUMMED if summed else _SINGLE,
-        )
+        reasons = [why for why, mask in doubts.items() if mask.any()]
+        fits, fewest, most = _SUMMED if summed else _SINGLE
         cases = np.flatnonzero(np.any(list(doubts.values()), axis=0))
         if bootstrap is None:
             return cases, int(np.clip(fits // max(len(cases), 1), fewest, most)) * bool(len(cases)), reasons
-        cases = np.union1d(cases, np.flatnonzero(self.df > 0))[: None if check_count("bootstrap", bootstrap, 0) else 0]
+        cases = np.union1d(cases, np.flatnonzero(self.df > 0)) if check_count("bootstrap", bootstrap, 0) else cases[:0]
         return cases, bootstrap * bool(len(cases)), reasons
 
     def by_case(self, bootstrap: int | None, rng: np.random.Generator) -> Outcome:
@@ -217,8 +210,8 @@ class Test:
             return Outcome(np.array(p), np.array(source), 0, reasons)
         depth = 1 + (len(cases) > 1)
         levels = self._sampled(cases, min(samples, _PILOT), depth, rng)
-        if bootstrap is None and (p := _extrapolated(self._sums(levels, df, rng), observed)) < _REMOTE_SUM:
-            return Outcome(p, np.array(BOOTSTRAP), _PILOT, reasons)
+        if bootstrap is None and (tail := _extrapolated(self._sums(levels, df, rng), observed)) < _REMOTE_SUM:
+            return Outcome(tail, np.array(BOOTSTRAP), _PILOT, reasons)
         if samples > _PILOT:
             levels = np.hstack([levels, self._sampled(cases, samples - _PILOT, depth, rng)])
         return Outcome(share_exceeding(self._sums(levels, df, rng), observed), np.array(BOOTSTRAP), samples, reasons)

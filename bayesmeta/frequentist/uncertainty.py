@@ -53,9 +53,7 @@ def _profiles(search: Search, wanted: np.ndarray) -> np.ndarray:
     """x[side, problem, slot] at which the profile likelihood has fallen by z² / 2; infinite if it never does."""
     from scipy.optimize.elementwise import find_root
 
-    starts = np.stack([search.x, search.inside(search.x)], axis=1)
-    points, values = search.solve(np.arange(len(starts)), starts, search.low, search.high)
-    best, top = values.max(axis=1), points[np.arange(len(points)), values.argmax(axis=1)]
+    best, top = search.keep_best(np.stack([search.x, search.inside(search.x)], axis=1))[0], search.x
 
     def excess(x: np.ndarray, problem: np.ndarray, slot: np.ndarray) -> np.ndarray:
         held = np.arange(top.shape[1]) == slot[:, None]

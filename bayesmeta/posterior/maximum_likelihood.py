@@ -37,6 +37,11 @@ class Maximum(NamedTuple):
     infinite: dict[str, np.ndarray]
     log_likelihood: np.ndarray
 
+    @property
+    def is_irregular(self) -> np.ndarray:
+        """A mask of the units with a value on a bound, or on a ridge."""
+        return np.any([self.at_bound.any(axis=1), *self.undetermined.values()], axis=0)
+
 
 def maximum(cases: Cases, starts: int | None = None) -> Maximum:
     """The highest point found from `starts` starting points, by default the family's number."""
@@ -129,7 +134,7 @@ def summarise_maxima(table: pd.DataFrame, family: Family | None = None) -> pd.Da
     `n` counts the values behind each mean, and `left_out` the empty ones. With a family, whose natural values these
     must then be, intervals stop at the ends of each quantity's range.
     """
-    values = table.drop(columns="log_likelihood").select_dtypes("number")
+    values = table.iloc[:, : list(table).index("log_likelihood")].select_dtypes("number")
     by_cell = {
         name: estimates.groupby(table["cell"], sort=False).agg(["mean", "std", "count", "size"])
         for name, estimates in values.items()

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from bayesmeta.families.base import unit_totals
+from bayesmeta.families.base import Family, unit_totals
 from bayesmeta.numerics.optimiser import maximise
 from bayesmeta.posterior.cases import Cases
 from bayesmeta.posterior.threads import in_threads
@@ -26,6 +26,11 @@ def _starts(centre: np.ndarray, spread: np.ndarray, count: int) -> np.ndarray:
     return centre + spread * np.vstack([np.zeros(len(centre)), ndtri((strata + 0.5) / max(count - 1, 1))])
 
 
+def search_limits(family: Family) -> np.ndarray:
+    """By element, on the link scale: the lower and the upper limit, and the prior's centre and SD."""
+    return np.array([(*p.search_range, centre, p.prior[1]) for p in family.parameters for centre in p.centres], float).T
+
+
 class Search:
     """The best x[problem, slot] so far, and the mask of those that are undetermined."""
 
@@ -37,12 +42,7 @@ class Search:
         self.problem = cases.problem
         self.element = np.zeros(self.x.shape[1], int)
         self.element[problems.slot[self.searched]] = np.nonzero(self.searched)[1]
-        facts = [
-            (*parameter.search_range, centre, parameter.prior[1])
-            for parameter in family.parameters
-            for centre in parameter.centres
-        ]
-        self.low, self.high, self.centre, self.spread = np.array(facts, float)[self.element].T.copy()
+        self.low, self.high, self.centre, self.spread = search_limits(family)[:, self.element]
 
     def t_at(self, x: np.ndarray) -> np.ndarray:
         return self.by_unit(x, self.problems.held)
@@ -94,7 +94,11 @@ class Search:
         points = np.tile(_starts(self.centre, self.spread, max(starts, 1))[:starts], (len(self.x), 1, 1))
         if near is not None:
             points = np.concatenate([self.inside(self.x_at(near))[:, None], points], axis=1)
-        points, values = self.solve(np.arange(len(points)), points, self.low, self.high)
+        return self.keep_best(points)
+
+    def keep_best(self, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same from starts[problem, start, slot]."""
+        points, values = self.solve(np.arange(len(starts)), starts, self.low, self.high)
         self.x, best = points[np.arange(len(points)), values.argmax(axis=1)], values.max(axis=1)
         tied = values >= best[:, None] - _TIE
         return best, (tied[..., None] & (np.abs(points - self.x[:, None]) > _APART)).any(axis=1)

@@ -15,6 +15,7 @@ import pandas as pd
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.model import Model
+from bayesmeta.numerics.kernel import Kernel
 from bayesmeta.paths import check_writable, replacing
 from bayesmeta.provenance import installed_versions
 
@@ -29,7 +30,10 @@ def _described(value: Any) -> Any:
     """What identifies a value that JSON cannot hold."""
     if isinstance(value, type):
         kernel = getattr(value, "kernel", None)
-        return [value.__qualname__, kernel and linecache.getlines(kernel.written.__code__.co_filename)]
+        return [
+            value.__qualname__,
+            isinstance(kernel, Kernel) and linecache.getlines(kernel.written.__code__.co_filename),
+        ]
     if isinstance(value, Model):
         data = value.data
         return [value.spec, data.units, data.person, data.observations, data.tally]

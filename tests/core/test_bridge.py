@@ -25,23 +25,24 @@ def test_one_person_s_bayes_factor_is_a_ratio_of_beta_functions():
     assert found.reliable and found.verdict == "first" and bm.bayes_factor(tied, free).log_bf == -found.log_bf
 
 
-def by_quadrature(yes, no, mean_sd, spread_sd):
-    """The log marginal likelihood of binomial people, under a normal mean and a half-normal SD."""
+def by_quadrature(yes, no):
+    """The log marginal likelihood of binomial people, by the scales of a normal mean and a half-normal SD."""
     mean, sd, (z, weight) = np.linspace(-4, 4, 201), np.arange(0.01, 4, 0.02), special.roots_hermitenorm(60)
-    t = mean[:, None, None] + sd[:, None] * z
-    total = sum(
-        np.log(special.ndtr(t) ** k * special.ndtr(-t) ** m @ weight / weight.sum())
-        for k, m in zip(yes, no, strict=True)
-    )
-    prior = stats.norm(0, mean_sd).logpdf(mean)[:, None] + stats.halfnorm(0, spread_sd).logpdf(sd)
-    return special.logsumexp(total + prior) + np.log(0.04 * 0.02)
+    p = special.ndtr(mean[:, None, None] + sd[:, None] * z)
+    total = sum(np.log(p**k * (1 - p) ** m @ weight / weight.sum()) for k, m in zip(yes, no, strict=True))
+
+    def log_marginal(mean_sd, spread_sd):
+        prior = stats.norm(0, mean_sd).logpdf(mean)[:, None] + stats.halfnorm(0, spread_sd).logpdf(sd)
+        return special.logsumexp(total + prior) + np.log(0.04 * 0.02)
+
+    return log_marginal
 
 
 def test_a_hierarchy_and_its_sensitivity_match_quadrature():
     yes = np.array([3, 7, 9, 10, 5, 6, 8, 2, 7, 9, 4, 10])
     frame = pd.DataFrame({"yes": yes, "no": 10 - yes})
     varied, alike = (bm.MPT(frame, equations=COIN, covariance="lkj", common=each).fit(1) for each in ((), "p"))
-    found = bm.bayes_factor(varied, alike)
+    found, exact = bm.bayes_factor(varied, alike), by_quadrature(yes, 10 - yes)
     assert found.sensitivity["reliable"].all()
     for row in found.sensitivity.itertuples():
         scales = (1, row.prior_scale) if row.prior == "SDs" else (row.prior_scale, 1)
@@ -51,9 +52,7 @@ def test_a_hierarchy_and_its_sensitivity_match_quadrature():
             @ (special.ndtr(t) ** yes.sum() * special.ndtr(-t) ** (10 - yes).sum())
             / 100
         )
-        assert row.log_bf == pytest.approx(
-            by_quadrature(yes, 10 - yes, *scales) - np.log(same), abs=4 * row.mcse + 0.01
-        )
+        assert row.log_bf == pytest.approx(exact(*scales) - np.log(same), abs=4 * row.mcse + 0.01)
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,8 @@ def test_results_are_replaced_only_by_force_and_wholly(trials, tmp_path, capsys)
     assert not (out / "report.html").exists() and "check" not in record(out)
     assert run(*command, "--ml") == 2 and "--force" in capsys.readouterr().err
     assert run(*command, "--ml", "--force") == 0
-    assert {path.name for path in out.iterdir()} == {"notes.txt", "result.json", "summary.csv", "participants.csv"}
+    tables = {"summary.csv", "participants.csv", "frequencies.csv"}
+    assert {path.name for path in out.iterdir()} == {"notes.txt", "result.json", *tables}
     assert "log_likelihood" in pd.read_csv(out / "participants.csv")
 
 

@@ -84,6 +84,8 @@ def test_multitree_s_example_from_the_command_line(shared, tmp_path):
     people = pd.read_csv(tmp_path / "fit/participants.csv")
     young = people[people["participant"].str.contains("jung")].iloc[0]
     assert list(young[["c", "r", "a"]]) == pytest.approx([0.448, 0.502, 0.254], abs=5e-4)
+    free = bm.MPT(folder / "EA1GR.MDT", equations=folder / "EA1GR.EQN").fit_ml().loc[young.name]
+    assert list(free[["c", "r", "u"]]) == pytest.approx([0.440, 0.511, 0.250], abs=5e-4)
     files = [str(tmp_path / f"{name}.toml") for name in ("free", "tied")]
     assert main(["compare", *files, "--ml", "--out", str(tmp_path / "both")]) == 0
     tests = pd.read_csv(tmp_path / "both/participant_tests.csv")

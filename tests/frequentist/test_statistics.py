@@ -228,3 +228,21 @@ def test_the_command_line_pools_and_derives(tmp_path):
     assert read("pooling")["pooled"][0] == pytest.approx(pooled["Dn"][0])
     page = (tmp_path / "all/report.html").read_text()
     assert all(caption in page for caption in ("Population means", "Derived quantities", "Pooled, separate"))
+
+
+@pytest.mark.parametrize(
+    ("case", "restricted", "general", "df", "source"),
+    [
+        ("sdt", {"variance": "shared"}, {}, 1, "chi-squared"),
+        ("sdt", {"variance": "equal"}, {"dual_process": True}, 2, "bootstrap"),
+        ("sdt", {"variance": "equal"}, {"mixture": True}, 2, "bootstrap"),
+        ("sdt-ranking", {"variance": "equal"}, {}, 1, "chi-squared"),
+        ("mpt", {}, {"restrict": ["D1=D3", "d1=d2", "a=g"]}, 1, "chi-squared"),
+        ("mpt", {}, {"restrict": ["D1=D2=D3", "d1=d2"]}, 1, "chi-squared"),
+        ("meta-d", {}, {"response_specific": True}, 1, "chi-squared"),
+    ],
+)
+def test_familiar_models_are_found_to_be_nested(case, restricted, general, df, source):
+    frame = examples.trials(case, 1, 20_000)
+    found = bm.compare_ml([examples.model(case, frame, **each) for each in (general, restricted)])
+    assert found.tests[["restricted", "df", "p_from"]].to_numpy().tolist() == [["model 2", df, source]]

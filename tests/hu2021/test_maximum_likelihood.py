@@ -37,8 +37,9 @@ def test_unused_levels_put_criteria_on_a_bound_or_leave_them_empty():
 
 def test_a_value_that_the_data_cannot_determine_is_empty():
     one_outcome = bm.BIM(counts([0, 0, 0, 0], [3, 6, 8, 4]), scale=(1, 4)).fit_ml().iloc[0]
-    assert list(one_outcome.index[one_outcome.isna()]) == ["mu_m", "rho"] and one_outcome["at_bound"] == ""
-    one_rating = bm.BIM(counts([5], [7], confidence=50), scale=(0, 100)).fit_ml().iloc[0]
+    assert list(one_outcome.index[one_outcome.isna()]) == ["mu_m", "rho", "mu_m_se", "rho_se"]
+    assert one_outcome["at_bound"] == ""
+    one_rating = bm.BIM(counts([5], [7], confidence=50), scale=(0, 100)).fit_ml().iloc[0][:"at_bound"]
     assert list(one_rating.index[one_rating.isna()]) == ["p_exp", "rho"]
     assert [one_rating["m_conf"], one_rating["mu_m"]] == pytest.approx([0.5, ndtri(7 / 12)], abs=0.01)
 

@@ -44,7 +44,7 @@ def reference(counts, rule, specific):
 @pytest.mark.parametrize("counts", [USUAL, BIASED, BIASED[::-1]], ids=["usual", "biased", "below chance"])
 def test_estimates_match_an_independent_fit(counts, rule, specific):
     options = {"criterion_rule": rule, "response_specific": specific, "check_coding": False}
-    found = bm.MetaD.from_counts(*counts, **options).fit_ml().iloc[0]
+    found = bm.MetaD.from_counts(*counts, **options).fit_ml().iloc[0][:"at_bound"]
     d, c, meta, log_likelihood = reference(counts, rule, specific)
     assert [found["d_prime"], found["criterion"], found["log_likelihood"]] == pytest.approx([d, c, log_likelihood])
     assert found.filter(like="meta_d").tolist() == pytest.approx(meta, abs=1e-4)

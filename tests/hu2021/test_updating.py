@@ -87,7 +87,7 @@ def test_blocks_follow_the_order_column_within_each_cell():
     frame["task"] = np.where(frame["trial"] % 2, "odd", "even")
     by_hand = bm.BIM(frame.assign(block=(frame["trial"] + 19) // 20), scale=(0, 100), within=["task", "block"]).fit_ml()
     found = fit_blocks(bm.BIM(frame.sample(frac=1, random_state=1), scale=(0, 100), within="task"), order="trial")
-    pd.testing.assert_frame_equal(found.participants, by_hand)
+    pd.testing.assert_frame_equal(found.participants, by_hand.loc[:, :"at_bound"])
     slopes = [np.polyfit([1, 2, 3, 4], own, 1)[0] for own in by_hand["p_exp"].to_numpy().reshape(-1, 4)]
     assert found.p_exp_slope == pytest.approx(np.mean(slopes))
 

@@ -139,7 +139,7 @@ def test_fourteen_similar_names_keep_their_meaning():
     shares = dict(zip(names, np.arange(3, 17) / 20, strict=True))
     equations = "".join(f"t{k} y{k} {name}\nt{k} x{k} 1-{name}\n" for k, name in enumerate(names))
     row = {f"{c}{k}": round(100 * q) for k, p in enumerate(shares.values()) for c, q in (("y", p), ("x", 1 - p))}
-    found = bm.MPT(pd.DataFrame([row]), equations=equations, restrict=["C1=C11", "N=.5"]).fit_ml().iloc[0]
+    found = bm.MPT(pd.DataFrame([row]), equations=equations, restrict=["C1=C11", "N=.5"]).fit_ml().iloc[0][:"at_bound"]
     expected = {name: p for name, p in shares.items() if name not in ("N", "C11")} | {"C1": 0.55}
     assert found.drop(["participant", "cell", "log_likelihood", "at_bound"]).to_dict() == pytest.approx(
         expected, abs=1e-4

@@ -60,7 +60,7 @@ def test_yes_no_sdt_gives_the_textbook_estimates():
     row = bm.SDT(frame, participant=None, scale=(0, 1)).fit_ml().iloc[0]
     hit, false_alarm = stats.norm.ppf([0.8, 0.3])
     assert (row["d_old"], row["criteria_1"]) == pytest.approx((hit - false_alarm, -false_alarm), abs=1e-4)
-    with pytest.raises(bm.InputError, match="identify a variance"):
+    with pytest.raises(bm.InputError, match="d_old, sigma_old trade off"):
         bm.SDT(frame, participant=None, scale=(0, 1), variance="unequal")
 
 
