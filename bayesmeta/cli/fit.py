@@ -78,7 +78,8 @@ def _maximum_likelihood(model: Model, fitting: Fitting, folder: OutputFolder | N
         record |= dict.fromkeys(["divergences", "worst_ess", "worst_r_hat"])
         return tables | model.describe(), record | data_record(model) | {"versions": installed_versions()}
 
-    shown = describe_maxima(model, estimates, summary, fitting.pool)
+    # The test of fit follows the estimates, in three columns.
+    shown = describe_maxima(model, table.iloc[:, : estimates.shape[1] + 3], summary, fitting.pool)
     deliver(replace(shown, parts=[*shown.parts, fit.sentence]).text(), folder, results)
     return DONE
 

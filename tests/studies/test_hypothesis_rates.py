@@ -70,3 +70,16 @@ def test_error_rates(name, is_true):
         assert order["supported"] >= 0.65 and order.get("rejected", 0) <= 0.05 and equality.get("supported", 0) <= 0.1
     else:
         assert order.get("supported", 0) <= 0.05 and equality.get("rejected", 0) <= 0.05
+
+
+@pytest.mark.study
+def test_hypotheses_on_functions_find_no_effect_that_is_not_there():
+    """Dn is the same in both conditions, its difference from g is as stated, and the two do not correlate."""
+    texts = ["Dn[a] * g > Dn[b] * g", "Dn - g > 0.1", "correlation(Dn, g) > 0", "sd(Dn[a]) > sd(Dn[b])"]
+    claims = []
+    for seed in range(100):
+        frame = examples.recognition(24, 100, seed, truth={"Dn": 0.6, "g": 0.5}, within={"c": ["a", "b"]})
+        fit = bm.MPT(frame, within="c", shared="g", **examples.TWO_HT).fit(seed)
+        claims.append([fit.hypothesis(text, runs=0).verdict == "supported" for text in texts])
+    print(dict(zip(texts, np.mean(claims, axis=0), strict=True)))
+    assert np.mean(claims, axis=0).max() <= 0.08

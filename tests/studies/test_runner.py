@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster
 
 import bayesmeta as bm
 from bayesmeta.cli import main
+from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.studies.workers import finishing
 
 STUDY = {"model": "mpt", "equations": "2ht", "restrict": "Dn=Do", "values": {"Dn": 0.5, "g": 0.4}}
@@ -160,7 +161,7 @@ def test_unconverged_replicates_are_counted_shown_and_kept(straight):
 
 def test_failures_are_counted_and_tried_again(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(bm.Model, "fit_ml", lambda self: 1 / 0)
+        patch.setattr(Maxima, "of", lambda model: 1 / 0)
         failed = bm.studies.recovery(**QUICK, store=tmp_path)
     assert (failed.verdict, failed.failed) == ("failed", 3)
     assert "ZeroDivisionError" in failed.sentence
