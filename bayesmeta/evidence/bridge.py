@@ -13,11 +13,11 @@ from scipy.special import expit
 
 from bayesmeta.evidence.annealing import anneal
 from bayesmeta.numerics.jit import announced
+from bayesmeta.numerics.threads import in_threads
 from bayesmeta.posterior.compiled.inverse import log_constant, points_of
 from bayesmeta.posterior.density import Space
 from bayesmeta.posterior.metric import Metric
 from bayesmeta.posterior.progress import Report
-from bayesmeta.posterior.threads import in_threads
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesmeta.families import confidence_kernel as kernels
 from bayesmeta.families.gradients import check_identified
-from bayesmeta.families.parameters import LOG, PROBIT, Parameter, criteria
+from bayesmeta.families.parameters import LOG, LOG_GAPS, PROBIT, Parameter, criteria
 from bayesmeta.families.two_choice import CRITERION, OnLevels
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import check_names, option
@@ -73,7 +73,12 @@ class StaticConfidence(OnLevels):
     def parameters(self) -> tuple[Parameter, ...]:
         _, _, own, spread = ACCOUNTS[self.account]
         if spread is None:
-            return (self.sensitivity, CRITERION, *own, *self.distances)
+            return (
+                self.sensitivity,
+                CRITERION,
+                *own,
+                *(self.distances(LOG_GAPS) if self.account == "lognormal" else self.distances()),
+            )
         free = criteria(self.n_levels, *spread)
         both = (replace(free, name=f"criteria_s{r}", meaning=f"the confidence criteria for S{r}") for r in (1, 2))
         return (self.sensitivity, CRITERION, *own, *both)

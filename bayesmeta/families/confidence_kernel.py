@@ -8,7 +8,8 @@ response has the probability Φ(mu) with mu = e - r c. A rating is the place of 
     ig          y ~ N(m e, 1), whatever the evidence
     the others  y ~ N(gain · e + visibility · d′, alpha² + tau²), whose covariance with the evidence is alpha
 
-t holds d′, c, the account's own parameters, and each response's criteria.
+t holds d′, c, the account's own parameters, and each response's criteria. The lognormal's gaps are logs, because
+much noise takes mean distances in the hundreds.
 """
 
 import math
@@ -25,7 +26,7 @@ from bayesmeta.numerics.simd import COUNTING, LANES, as_lanes, clipped, if_less,
 
 SDT, LOGNORMAL, IG, GN, PDA, WEV, RCE = range(7)
 # The accounts' own parameters stop at these values on their link scales. Quadrature resolves no sharper dependence.
-_LIMIT, _MOST_NOISE = 6.0, 2.0
+_LIMIT, _MOST_NOISE, _MOST_GAP = 6.0, 2.0, 100.0
 _REACH, _MOST_NODES, _HUGE, _TINY = 8.0, 800, 1e100, 1e-280
 
 
@@ -102,6 +103,9 @@ def accounts_kernel(
     for said in range(2):
         first = 2 + own + said * (levels - 1)
         edges_from_gaps(t[first : first + levels - 1], anchor, edges[said], slope[said])
+        for j in range(levels - 1 if account == LOGNORMAL else 0):
+            slope[said, j] = math.exp(min(t[first + j], _MOST_GAP))
+            edges[said, j + 1] = slope[said, j] + (edges[said, j] if j else 0.0)
     for i in range(len(category)):
         pair, k = divmod(np.uint32(category[i]), np.uint32(levels))
         r = 2.0 * (pair % 2) - 1

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from bayesmeta.numerics.kernel import Observations
 
@@ -17,14 +18,41 @@ def _pairs(counts: pd.DataFrame) -> pd.DataFrame:
     return pairs.groupby(level=0).sum().assign(all=totals["right"] * totals["wrong"])
 
 
-def resolution(seen: Observations, correct: np.ndarray, bins: int) -> dict[str, pd.Series]:
-    """Each unit's gamma, and its type 2 AUROC in so many bins. `seen.value` is confidence on 0-1."""
+def _by_confidence(seen: Observations, correct: np.ndarray, level: np.ndarray) -> pd.DataFrame:
     counts = pd.DataFrame({"right": seen.trials * correct, "wrong": seen.trials * ~correct})
-    exact = _pairs(counts.groupby([seen.unit, seen.value]).sum())
-    level = np.minimum((seen.value * bins + 1e-9).astype(int), bins - 1)
+    return counts.groupby([seen.unit, level]).sum()
+
+
+def padded_auroc(seen: Observations, correct: np.ndarray, bins: int) -> pd.Series:
+    """Each unit's type 2 AUROC in so many bins. `seen.value` is confidence on 0-1."""
+    counts = _by_confidence(seen, correct, np.minimum((seen.value * bins + 1e-9).astype(int), bins - 1))
     every = pd.MultiIndex.from_product([range(len(seen.start) - 1), range(bins)])
-    padded = _pairs(counts.groupby([seen.unit, level]).sum().reindex(every, fill_value=0) + _PADDING)
-    return {
-        "gamma": 2 * exact["higher"] / (exact["all"] - exact["tied"]) - 1,
-        "auroc": ((padded["higher"] + padded["tied"] / 2) / padded["all"]).where(exact["all"] > 0),
-    }
+    padded = _pairs(counts.reindex(every, fill_value=0) + _PADDING)
+    return ((padded["higher"] + padded["tied"] / 2) / padded["all"]).where(_pairs(counts)["all"] > 0)
+
+
+def resolution(seen: Observations, correct: np.ndarray, span: float) -> pd.DataFrame:
+    """Each unit's gamma, AUC, phi and difference in confidence, on a scale that is so long.
+
+    All are missing for a unit with one outcome or one rating.
+    """
+    pairs = _pairs(_by_confidence(seen, correct, seen.value))
+
+    def mean(values: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+        return np.bincount(seen.unit, seen.trials * among * values) / np.bincount(seen.unit, seen.trials * among)
+
+    with np.errstate(all="ignore"):
+        gap, accuracy = mean(seen.value, correct) - mean(seen.value, ~correct), mean(correct)
+        phi = gap * np.sqrt(accuracy * (1 - accuracy) / mean((seen.value - mean(seen.value)[seen.unit]) ** 2))
+    untied = pairs["all"] - pairs["tied"]
+    found = {"gamma": 2 * pairs["higher"] / untied - 1, "auc2": (pairs["higher"] + pairs["tied"] / 2) / pairs["all"]}
+    return pd.DataFrame(found | {"phi": phi, "delta_conf": span * gap}).where(untied > 0, axis=0)
+
+
+def meta_information(seen: Observations, correct: np.ndarray) -> pd.Series:
+    """Dayan's meta-I: the bits that each unit's ratings hold on whether it was right. It needs both outcomes."""
+    counts = _by_confidence(seen, correct, seen.value)
+    shares = counts.div(counts.sum(axis=1).groupby(level=0).sum(), axis=0, level=0)
+    outcomes, ratings = shares.groupby(level=0).sum(), shares.sum(axis=1)
+    nats = entr(outcomes).sum(axis=1) + (entr(ratings) - entr(shares).sum(axis=1)).groupby(level=0).sum()
+    return (nats.clip(lower=0) / np.log(2)).where(outcomes.min(axis=1) > 0)

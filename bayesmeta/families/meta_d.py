@@ -5,74 +5,20 @@ sensitivity is meta-d′ = m_ratio · d′. With evidence turned toward the resp
 observer's criterion, its mean is m, and P(level k) = (Φ(e[k + 1] - m) - Φ(e[k] - m)) / Φ(m) with e[0] = 0.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayesmeta.families.base import to_counts
+from bayesmeta.families.meta_d_kernel import meta_d_kernel
 from bayesmeta.families.parameters import IDENTITY, LOG, Parameter
 from bayesmeta.families.two_choice import CRITERION, OnLevels
-from bayesmeta.numerics.kernel import Kernel, Observations
-from bayesmeta.numerics.links import add_gap_gradient, edges_from_gaps
-from bayesmeta.numerics.memory import scratch
-from bayesmeta.numerics.normal import log_cdf_slopes, log_intervals
+from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import check_names, option
 
 # Each with the centre of its prior.
 _LINKS = {"identity": (IDENTITY, 1.0), "log": (LOG, 0.0)}
-_MOST_LOG = 6.0
-
-
-@Kernel
-def _kernel(
-    t: np.ndarray,
-    category: np.ndarray,
-    value: np.ndarray,
-    count: np.ndarray,
-    constants: np.ndarray,
-    logp: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
-    """`constants` holds the number of levels, the number of M-ratios, whether the criterion scales, and whether
-    the M-ratios are logs.
-    """
-    levels, ratios, scales = int(constants[0]), int(constants[1]), constants[2]
-    work, pairs, rated = scratch(6, levels + 1), scratch(5, 8), scratch(4, len(category))
-    edges, slope, by_edge = work[:2], work[2:4], work[4:]
-    # The four pairs of stimulus and response as they decide, then as the observer of meta-d′ would.
-    mean, beyond, hazard, by_mean, natural = pairs[0], pairs[1], pairs[2], pairs[3], pairs[4]
-    for said in range(2):
-        first, ratio, sign = 2 + ratios + said * (levels - 1), t[2 + said * (ratios - 1)], 2.0 * said - 1
-        ratio = natural[said] = math.exp(min(ratio, _MOST_LOG)) if constants[3] else ratio
-        edges_from_gaps(t[first : first + levels - 1], -1, edges[said], slope[said])
-        for shown in range(2):
-            mean[2 * shown + said] = sign * ((shown - 0.5) * t[0] - t[1])
-            mean[4 + 2 * shown + said] = sign * ((shown - 0.5) * t[0] * ratio - t[1] * (1 + scales * (ratio - 1)))
-    log_cdf_slopes(mean, beyond, hazard)
-    low, high, by_low, by_high = rated[0], rated[1], rated[2], rated[3]
-    for i in range(len(category)):
-        pair, k = divmod(np.uint32(category[i]), np.uint32(levels))
-        low[i], high[i] = edges[pair % 2, k] - mean[4 + pair], edges[pair % 2, k + 1] - mean[4 + pair]
-    log_intervals(low, high, logp, by_low, by_high)
-    for i in range(len(category)):
-        pair, k = divmod(np.uint32(category[i]), np.uint32(levels))
-        logp[i] += beyond[pair] - beyond[4 + pair]
-        by_edge[pair % 2, k] += count[i] * by_low[i]
-        by_edge[pair % 2, k + 1] += count[i] * by_high[i]
-        by_mean[pair] += count[i] * hazard[pair]
-        by_mean[4 + pair] -= count[i] * (by_low[i] + by_high[i] + hazard[4 + pair])
-    for said in range(2):
-        first, ratio, sign = 2 + ratios + said * (levels - 1), 2 + said * (ratios - 1), 2.0 * said - 1
-        steep = natural[said] * (t[ratio] < _MOST_LOG) if constants[3] else 1.0
-        add_gap_gradient(slope[said], -1, by_edge[said], gradient[first : first + levels - 1])
-        for shown in range(2):
-            side, place = shown - 0.5, 2 * shown + said
-            by_decision, by_m = sign * by_mean[place], sign * by_mean[4 + place]
-            gradient[0] += side * (by_decision + by_m * natural[said])
-            gradient[1] -= by_decision + by_m * (1 + scales * (natural[said] - 1))
-            gradient[ratio] += by_m * (side * t[0] - t[1] * scales) * steep
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +29,7 @@ class MetaSensitivity(OnLevels):
         "Maniscalco, B., & Lau, H. (2012). A signal detection theoretic approach for estimating metacognitive "
         "sensitivity from confidence ratings. Consciousness and Cognition, 21(1), 422-430."
     )
-    kernel = _kernel
+    kernel = meta_d_kernel
 
     criterion_rule: str = option("scaled", "text", "scaled, if the criterion scales with meta-d′/d′; or fixed")
     response_specific: bool = option(False, "flag", "whether S1 and S2 responses have a meta-d′ each")
@@ -108,7 +54,7 @@ class MetaSensitivity(OnLevels):
             )
             for end in self._suffixes
         )
-        return (self.sensitivity, CRITERION, *ratios, *self.distances)
+        return (self.sensitivity, CRITERION, *ratios, *self.distances())
 
     @property
     def constants(self) -> np.ndarray:
@@ -118,7 +64,7 @@ class MetaSensitivity(OnLevels):
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         found = {f"meta_d{end}": values[f"m_ratio{end}"] * values["d_prime"] for end in self._suffixes}
         if self.meta_delta:
-            means = [np.mean([values[name] for name in each.elements], axis=0) for each in self.distances]
+            means = [np.mean([values[name] for name in each.elements], axis=0) for each in self.distances()]
             found |= {"meta_delta": (means[0] + means[1]) / 2, "meta_delta_s1": means[0], "meta_delta_s2": means[1]}
         return found
 

@@ -37,6 +37,10 @@ LOG = Link("log", np.exp, np.log, 5)
 SOFTPLUS = Link("softplus", _softplus, _unsoftplus, 20)
 
 
+#: A positive, increasing vector whose gaps may differ by orders of magnitude.
+LOG_GAPS = Link("log of the gaps", lambda t: np.cumsum(np.exp(t), -1), lambda x: np.log(np.diff(x, prepend=0)), 14)
+
+
 def ordered(anchor: int) -> Link:
     """An increasing vector: element `anchor` is itself, and the others are softplus gaps outward from it.
 

@@ -13,13 +13,17 @@ from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings, Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
+from bayesmeta.families import calibration
 from bayesmeta.families.base import Category, Family, Responses, Roc, bins_of
 from bayesmeta.families.direction import Association
-from bayesmeta.families.measures import resolution
+from bayesmeta.families.measures import meta_information, padded_auroc, resolution
 from bayesmeta.families.scale_use import other_units, unused_end, use_of_scale
 from bayesmeta.numerics.kernel import Observations, gather
 from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import option
+
+# The bins of equal width in which continuous ratings are calibrated.
+_BINS = 10
 
 
 def declared_scale(scale: object, levels: int | None = None) -> Scale:
@@ -41,18 +45,28 @@ class Rated(Family):
     outcomes: ClassVar[dict[Category, bool]]
     fewest_levels: ClassVar[int] = 2
     takes_continuous: ClassVar[bool] = False
+    #: The lowest probability of being right that a participant can state.
+    chance: ClassVar[float] = 0.0
 
     confidence: str = option("confidence", "column", "the column of confidence ratings")
     scale: tuple[float, float] | None = option(None, "pair", "the lowest and highest possible rating")
     levels: int | None = option(None, "integer", "the number of equal bins to cut the ratings into")
     continuous: bool | None = option(None, "flag", "whether ratings are continuous (default: by scale and values)")
     reverse: bool = option(False, "flag", "whether low ratings mean high confidence")
+    chances: tuple[float, float] | None = option(
+        None, "pair", "for calibration, the chances of being right that the least and the most confidence state"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.levels and self.continuous:
             raise InputError("levels makes the ratings discrete, so continuous cannot be set with it.")
         declared_scale(self.scale, self.levels)
+        ends = self.chances
+        if ends is not None and not (
+            np.shape(ends) == (2,) and all(isinstance(p, int | float) for p in ends) and 0 <= ends[0] < ends[1] <= 1
+        ):
+            raise InputError(f"chances are two rising probabilities from 0 to 1, such as (0.5, 1); not {ends!r}.")
         if (self.is_continuous and not self.takes_continuous) or not (self.is_continuous or self.levels or self.points):
             raise self._needs_bins()
         if not self.is_continuous and self.n_levels < self.fewest_levels:
@@ -184,20 +198,33 @@ class Rated(Family):
                 f"the coding of the answers looks reversed. {self.reversal}",
             )
 
-    def _measures(self, data: Dataset, within: tuple[str, ...]) -> pd.DataFrame:
-        """By participant and cell. They are of the ratings as given, whatever bins the model fits."""
-        (group, first), rows = data.grouped(within), np.flatnonzero(data.row_unit >= 0)
+    def _as_given(self, data: Dataset, group: np.ndarray) -> tuple[Observations, np.ndarray, Self]:
+        """Each group of units' outcomes and confidences, without bins; which are right; and their scale."""
+        rows = np.flatnonzero(data.row_unit >= 0)
         assert data.row_detail is not None
         confidence, outcome = data.row_detail[rows], data.row_category[rows] // self.n_levels
-        seen = gather(len(first), group[data.row_unit[rows]], outcome, confidence, data.row_trials[rows])[0]
-        given, correct = self.as_given(confidence), np.array(list(self.outcomes.values()))[seen.category]
-        trials = np.bincount(seen.unit, seen.trials)
+        seen = gather(group.max() + 1, group[data.row_unit[rows]], outcome, confidence, data.row_trials[rows])[0]
+        return seen, np.array(list(self.outcomes.values()))[seen.category], self.as_given(confidence)
+
+    @property
+    def span(self) -> float:
+        """From the least confidence to the most, in the scale's units."""
+        return float(np.ptp(self.on_scale(np.array([0.0, 1.0]))))
+
+    def _measures(self, data: Dataset, within: tuple[str, ...]) -> pd.DataFrame:
+        """By participant and cell, those that need no fit."""
+        group, first = data.grouped(within)
+        seen, correct, given = self._as_given(data, group)
+        trials, found = np.bincount(seen.unit, seen.trials), resolution(seen, correct, given.span)
         return data.labelled(first).assign(
             trials=trials.astype(int),
             accuracy=np.bincount(seen.unit, seen.trials * correct) / trials,
             mean_confidence=given.on_scale(np.bincount(seen.unit, seen.trials * seen.value) / trials),
-            **resolution(seen, correct, bins_of(given) * given.n_levels),
+            gamma=found.pop("gamma"),
+            auroc=padded_auroc(seen, correct, bins_of(given) * given.n_levels),
             **self.type_1(data.pooled(group)),
+            **found,
+            **({} if given.is_continuous else {"meta_i": meta_information(seen, correct)}),
         )
 
     def participant_measures(self, table: Table, data: Dataset) -> dict[str, np.ndarray]:
@@ -210,8 +237,28 @@ class Rated(Family):
         outcome, correct = columns.reshape(len(self.outcomes), -1), np.array(list(self.outcomes.values()))
         return [Roc(2, "right against wrong", outcome[~correct, ::-1], outcome[correct, ::-1])]
 
+    @property
+    def stated(self) -> tuple[float, float] | None:
+        """The probabilities at the ends of the scale. Percentages or fractions from chance up are taken to be such."""
+        ends = self.declared.low, self.declared.high
+        is_plain = ends in ((100 * self.chance, 100), (self.chance, 1)) and (self.is_continuous or self.points != 2)
+        return self.chances or ((self.chance, 1.0) if is_plain and self.span == ends[1] - ends[0] else None)
+
+    def fitted_measures(self, seen: Observations) -> pd.DataFrame:
+        """Further measures of each unit, from its outcomes and its confidences on this scale."""
+        return pd.DataFrame()
+
     def describe(self, data: Dataset) -> dict[str, pd.DataFrame]:
-        return {"measures": self._measures(data, data.roles.within)}
+        group, first = data.grouped(data.roles.within)
+        (seen, correct, given), labels = self._as_given(data, group), data.labelled(first)
+        tables = {"measures": self._measures(data, data.roles.within).join(given.fitted_measures(seen))}
+        if given.stated:
+            (low, high), bins = given.stated, _BINS if given.is_continuous else given.n_levels
+            level = np.minimum((seen.value * bins + 1e-9).astype(int), bins - 1)
+            seen = seen._replace(value=low + (high - low) * seen.value)
+            tables["calibration"] = labels.assign(**calibration.scores(seen, correct, level))
+            tables["calibration_curve"] = calibration.curve(seen, correct, level, labels["cell"].to_numpy())
+        return tables
 
     def type_1(self, data: Observations) -> dict[str, np.ndarray]:
         """Descriptive measures of each unit's memory, beside its accuracy."""

@@ -16,7 +16,8 @@ from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Category, Responses, Roc, from_counts, to_counts
 from bayesmeta.families.direction import Association, below_chance
-from bayesmeta.families.parameters import IDENTITY, Parameter, ordered
+from bayesmeta.families.efficiency import efficiency
+from bayesmeta.families.parameters import IDENTITY, Link, Parameter, ordered
 from bayesmeta.families.rated import Rated, tidy
 from bayesmeta.families.scale_use import unused_end
 from bayesmeta.numerics.kernel import Observations
@@ -26,6 +27,7 @@ _SCORE = re.compile(r"(.*[\W_])?(acc|accuracy|corr|correct|iscorrect)", re.IGNOR
 # A correlation of stimulus with response that is as good as none, and trials among which real people err.
 _UNRELATED, _FLAWLESS = 0.1, 200
 
+_GAPS = ordered(-1)
 D_PRIME = Parameter("d_prime", IDENTITY, "sensitivity of the decision")
 CRITERION = Parameter("criterion", IDENTITY, "criterion of the decision, positive for a bias toward S1")
 
@@ -36,6 +38,7 @@ class TwoChoice(Rated):
 
     outcomes = {Category(f"S{s}", f"said S{r}"): s == r for s in (1, 2) for r in (1, 2)}  # noqa: RUF012
     tapered = True
+    chance = 0.5
 
     stimulus: str = option("stimulus", "column", "the column that says which stimulus was shown")
     response: str = option("response", "column", "the column that says which stimulus was chosen")
@@ -150,6 +153,13 @@ class TwoChoice(Rated):
         alarms, hits = ndtri(self.finite_rate(rate, trials)).T
         return {"d_prime": hits - alarms, "criterion": -(hits + alarms) / 2}
 
+    def fitted_measures(self, seen: Observations) -> pd.DataFrame:
+        if self.is_continuous:
+            return super().fitted_measures(seen)
+        category = seen.category * self.n_levels + np.rint(seen.value * (self.n_levels - 1)).astype(int)
+        counts = to_counts(seen._replace(category=category), len(self.categories))
+        return efficiency(counts.reshape(len(counts), 2, 2, -1), self.span)
+
     def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
         return data, {name: np.nan_to_num(values) for name, values in self.type_1(data).items()}
 
@@ -200,10 +210,9 @@ class OnLevels(TwoChoice):
 
     padding: bool = option(False, "flag", "whether maximum likelihood adds 1/(2 × levels) to every count")
 
-    @property
-    def distances(self) -> tuple[Parameter, ...]:
+    def distances(self, link: Link = _GAPS) -> tuple[Parameter, ...]:
         """The criteria as distances from that of the decision."""
-        link, size = ordered(-1), self.n_levels - 1
+        size = self.n_levels - 1
         even = link.linear(1.3 * ndtri(0.5 + np.arange(1, self.n_levels) / (2 * self.n_levels)))
         prior = tuple(even.round(2).tolist()), 1.0
         return tuple(

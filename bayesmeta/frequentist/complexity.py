@@ -14,8 +14,8 @@ from scipy.special import logit, logsumexp, softmax
 from bayesmeta.families.base import Family
 from bayesmeta.families.parameters import PROBIT
 from bayesmeta.frequentist.structure import alike, free_values, score_rows
+from bayesmeta.numerics.threads import in_threads
 from bayesmeta.posterior.cases import Cases
-from bayesmeta.posterior.threads import in_threads
 
 # The independent scrambles that give the error; each one's points, and those where people differ much in their trials.
 _SCRAMBLES, _POINTS, _FEWER, _MANY_MIXES = 8, 2048, 256, 16

@@ -50,7 +50,7 @@ def _by_design(restricted: Cases, general: Cases) -> bool:
 
 
 def _imitation(restricted: Cases, general: Cases, case: np.ndarray, points: int, reach: float) -> np.ndarray | None:
-    """The general model's t[unit, element] for so many of the restricted one's predictions, if it can match them all."""
+    """The general model's t[unit, element] for so many of the restricted one's predictions, if it matches all."""
     fullest = np.bincount(case, (general.trials > 0).sum(axis=1)).argmax()
     units, point = members(case, np.full(points, fullest))
     search, rng = Search(restricted.take(units)), np.random.default_rng(0)

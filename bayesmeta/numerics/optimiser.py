@@ -8,8 +8,11 @@ import numpy as np
 from bayesmeta.numerics.jit import jit, lean
 from bayesmeta.numerics.kernel import Observations, log_likelihood
 from bayesmeta.numerics.memory import scratch
+from bayesmeta.numerics.threads import in_threads
 
 _STEP = 1e-5
+# Jobs are handed to the threads in about this many batches, of at least this many climbs.
+_BATCHES, _CLIMBS = 32, 64
 
 
 class Problems(NamedTuple):
@@ -161,3 +164,22 @@ def maximise(
         work = np.empty((rows, width)), np.empty((rows, width)), np.empty(len(data.trials))
         for start in range(points.shape[1]):
             values[job, start] = _climb(problem, points[job, start], low[job], high[job], work, room)
+
+
+def maximise_all(
+    problems: Problems, which: np.ndarray, starts: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same on all cores, for limits that may be those of every job. Returns the points and their values."""
+    low, high = (np.array(np.broadcast_to(end, (len(which), starts.shape[2])), order="C") for end in (low, high))
+    points, values = np.ascontiguousarray(np.clip(starts, low[:, None], high[:, None])), np.empty(starts.shape[:2])
+    size = max(len(which) // _BATCHES, _CLIMBS // starts.shape[1], 1)
+
+    def work(first: int) -> None:
+        jobs = slice(first, first + size)
+        maximise(problems, which[jobs], points[jobs], low[jobs], high[jobs], values[jobs])
+
+    if len(which) > size:
+        in_threads(work, range(0, len(which), size))
+    else:
+        work(0)
+    return points, np.where(np.isnan(values), -np.inf, values)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import counted
+from bayesmeta.numerics.threads import in_threads
 from bayesmeta.posterior.diagnostics import energy_fraction, ess_and_r_hat, tail_ess
 from bayesmeta.posterior.orbit import MOST_DEPTH
-from bayesmeta.posterior.threads import in_threads
 
 NOT_CONVERGED = "NOT CONVERGED"
 LEAST_ESS, MOST_R_HAT = 400, 1.01

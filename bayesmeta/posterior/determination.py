@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesmeta.families.base import Family
+from bayesmeta.numerics.threads import in_threads
 from bayesmeta.posterior.search import Search
-from bayesmeta.posterior.threads import in_threads
 
 # Natural values closer than this are the same. A parameter with stated bounds often nears one
 # as an asymptote that is flat to the last digit, and is then known well enough to be reported on it.

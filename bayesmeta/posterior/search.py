@@ -4,12 +4,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayesmeta.families.base import Family, unit_totals
-from bayesmeta.numerics.optimiser import maximise
+from bayesmeta.numerics.optimiser import maximise, maximise_all
 from bayesmeta.posterior.cases import Cases
-from bayesmeta.posterior.threads import in_threads
 
-# Jobs are handed to the threads in about this many batches, of at least this many climbs.
-_BATCHES, _CLIMBS = 32, 64
 # Far out, a link is too flat to climb back from. So a start lies within this many prior SDs of the centre.
 _INSIDE = 2.5
 # Log-likelihoods this close are equal, and values this far apart on the link scale differ.
@@ -75,16 +72,7 @@ class Search:
 
     def solve(self, which: np.ndarray, points: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
         """The local maxima and their values, from points[job, start, slot] of the problems which[job]."""
-        low, high = (np.array(np.broadcast_to(end, (len(which), len(self.element))), order="C") for end in (low, high))
-        points, values = np.ascontiguousarray(np.clip(points, low[:, None], high[:, None])), np.empty(points.shape[:2])
-        size = max(len(which) // _BATCHES, _CLIMBS // points.shape[1], 1)
-
-        def work(first: int) -> None:
-            jobs = slice(first, first + size)
-            maximise(self.problems, which[jobs], points[jobs], low[jobs], high[jobs], values[jobs])
-
-        in_threads(work, range(0, len(which), size)) if len(which) > size else work(0)
-        return points, np.where(np.isnan(values), -np.inf, values)
+        return maximise_all(self.problems, which, points, low, high)
 
     def climb(self, starts: int, near: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Keep the best of so many starts, and of one near t[unit, element].

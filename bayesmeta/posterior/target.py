@@ -61,7 +61,7 @@ class Target:
         """The same design with other responses, for simulation studies. It has no table to save."""
         model = copy.copy(self)
         model.data = self.data.with_observations(observations)
-        for cached in (*_OF_THIS_PROCESS, "approximation", "undefined"):
+        for cached in (*_OF_THIS_PROCESS, "approximation", "undefined", "_described"):
             vars(model).pop(cached, None)
         return model
 
@@ -123,6 +123,10 @@ class Target:
 
     def describe(self) -> dict[str, pd.DataFrame]:
         """The family's descriptive tables, by name."""
+        return {name: table.copy() for name, table in self._described.items()}
+
+    @cached_property
+    def _described(self) -> dict[str, pd.DataFrame]:
         return self.family.describe(self.data)
 
     def participant_measures(self) -> pd.DataFrame:

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 _MOST_PANELS, _MOST_ROWS = 12, 240
 _CAPTIONS = {
     "sensitivity": "The Bayes factor under narrower and wider priors",
+    "calibration": "Each participant's bias and Brier score, with its decompositions",
+    "calibration_curve": "Accuracy against stated confidence, over all participants",
     "measures": "Descriptive measures of each participant",
 }
 

@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bayesmeta.errors import InputError, counted
+from bayesmeta.numerics.threads import in_threads
 from bayesmeta.options import check_names
 from bayesmeta.posterior.sampling import Budget
-from bayesmeta.posterior.threads import in_threads
 from bayesmeta.results.finding import Finding
 from bayesmeta.results.marginal import Marginal
 from bayesmeta.results.smoothing import highest_reliable_k, smoothed

@@ -155,7 +155,7 @@ def test_printing_on_a_console_with_few_letters(monkeypatch):
 def test_threads_keep_to_the_processors_that_are_allowed():
     program = (
         "import os, threading, time; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
-        "from bayesmeta.posterior.threads import in_threads\n"
+        "from bayesmeta.numerics.threads import in_threads\n"
         "print(len(set(in_threads(lambda _: (time.sleep(.01), threading.get_ident()), range(8)))))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.strip() == "1"

@@ -50,3 +50,30 @@ def test_two_choice_measures_on_a_bipolar_scale():
     expected = brute_force(distance, (said == shown) * 1, distance.astype(int), 3)
     expected += [hits - alarms, -(hits + alarms) / 2, distance.mean()]
     assert found[["gamma", "auroc", "d_prime", "criterion", "mean_confidence"]].tolist() == pytest.approx(expected)
+
+
+def test_rahnev_s_measures_match_his_means(shared):
+    folder = shared / "data/confidence"
+    path, options = folder / "maniscalco2017_exp1.csv", {"scale": (1, 4), "where": "in_rahnev_2025 == 1"}
+    ours = bm.MetaD(path, **options).describe()["measures"].rename(columns={"mean_confidence": "confidence"})
+    his = pd.read_csv(folder / "maniscalco2017_rahnev_group_means.csv", index_col="measure")["mean_of_22"]
+    gaps = ours[his.index].mean() - his
+    print(ours[["meta_noise", "meta_uncertainty"]].mean())
+    assert len(ours) == 22 and gaps.drop(["meta_noise", "meta_uncertainty"]).abs().max() < 0.001
+    joint = bm.Confidence(path, account="lognormal", **options).fit_ml(bootstrap=0)["sigma"]
+    np.testing.assert_allclose(ours["meta_noise"], joint.clip(0.01, 1.805), atol=0.05)
+
+
+def test_meta_i_matches_dayan_s_table():
+    counts = pd.DataFrame({"correct": [0, 0, 1, 1], "confidence": [1, 2, 1, 2], "count": [138, 5, 440, 415]})
+    found = bm.SDRM(counts, scale=(1, 2), participant=None).describe()["measures"]
+    assert found["meta_i"][0] == pytest.approx(0.094, abs=0.0005)
+
+
+def test_no_measure_is_shown_where_it_is_undefined():
+    first = [[9, 5, 3, 1], [10, 8, 0, 0], [0, 12, 4, 0], [4, 6, 6, 4], [6, 5, 5, 4]]
+    second = [[1, 3, 5, 9], [0, 0, 8, 10], [0, 4, 12, 0], [3, 7, 7, 3], [4, 6, 5, 5]]
+    found = bm.MetaD.from_counts(first, second, participants_in="rows").describe()["measures"]
+    assert found.loc[0].notna().all() and found.loc[1:3, "meta_d":].isna().all(axis=None)
+    assert found.loc[1:2, ["auc2", "phi", "delta_conf"]].isna().all(axis=None)
+    assert np.isnan(found["m_ratio"][4]) and np.isfinite(found["auc2_diff"][4])
