@@ -101,7 +101,7 @@ class Assessed:
         p, tables = float(outcome.p), {"frequencies": self._frequencies()}
         verdict = "untested" if np.isnan(p) else "fits" if p >= LEVEL else "misfit"
         lead = {
-            "untested": "The model is saturated, so its fit cannot be tested",
+            "untested": "No degree of freedom is left to test the fit",
             "fits": "The model describes the data",
         }
         statistic = reported("G²", totals["g_squared"], totals["df"], p)

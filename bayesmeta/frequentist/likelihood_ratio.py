@@ -149,13 +149,14 @@ class Test:
             expected = cases.expected(t)
             sparse = ((expected > 1e-100) & (expected < least_expected(len(self.df) if summed else 1))).any(axis=1)
         by_unit = {
-            "an order constraint": ordered | np.zeros(len(t), bool),
+            "an order constraint": np.full(len(t), ordered),
             "a value on its bound": self.bounded,
             "sparse cells": sparse,
         }
-        testable = (self.df > 0) | (ordered or self.general is not None)
-        doubts = {why: (np.bincount(self.case, mask) > 0) & testable for why, mask in by_unit.items()}
-        return doubts | {"a restriction that leaves as many parameters": testable & (self.df <= 0) & (not ordered)}
+        is_level = self.general is not None and not ordered and not self.df.any()
+        by_unit["a restriction that leaves as many parameters"] = np.full(len(t), is_level)
+        testable = (self.df > 0) | ordered | is_level
+        return {why: (np.bincount(self.case, mask) > 0) & testable for why, mask in by_unit.items()}
 
     def _sampled(self, cases: np.ndarray, samples: int, depth: int, rng: np.random.Generator) -> np.ndarray:
         """Statistics [level, sample, case]. Each level is drawn from the estimates of the one before."""
