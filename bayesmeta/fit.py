@@ -100,10 +100,9 @@ class Fit(Sampled):
     def hypothesis(self, text: str, *, runs: int = 10, expected_difference: float | None = None) -> Finding:
         """The verdict on constraints on group values, such as `p_exp[delayed] > p_exp[immediate] > 0.5`.
 
-        They may be on any expression that `derive` takes. Each is tested against no difference.
-        `expected_difference` is the prior mean of a difference's size on the
-        link scale; by default it is half the SD between participants. A hypothesis far in the tail takes up to `runs`
-        extra runs of the sampler, and then gets a bound.
+        They may be on any expression that `derive` takes. Each is tested against no difference. `expected_difference`
+        is the prior mean of a difference's size, on the scale of the comparison; by default it is half the SD between
+        participants. A hypothesis far in the tail takes up to `runs` extra runs of the sampler, and then gets a bound.
         """
         from bayesmeta.evidence.hypothesis import test_hypothesis
 

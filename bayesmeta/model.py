@@ -3,6 +3,8 @@
 import inspect
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from bayesmeta.catalogue import family_named
 from bayesmeta.data.doubts import settle
 from bayesmeta.design.guards import doubts_about
@@ -112,6 +114,16 @@ class Model(Target):
         from bayesmeta.posterior.maximum_likelihood import Maxima
 
         return Assessed(Maxima.of(self, pool, starts))
+
+    def measure_summary(self, splits: int = 5, seed: int = 0) -> "Finding":
+        """The group's `means` of the measures in `describe`, and their `contrasts`, with 95% intervals.
+
+        Each mean has its split-half `reliability`, over so many random splits.
+        """
+        from bayesmeta.posterior.sampling import checked_seed
+        from bayesmeta.results.measures import summarise_measures
+
+        return summarise_measures(self, splits, np.random.default_rng(checked_seed(seed)))
 
     def prior_check(self, draws: int = 400, seed: int = 0) -> "Finding":
         """What the priors alone predict for this design, beside the data."""

@@ -14,9 +14,9 @@ _SIZES = ((20, 50), (100, 100))
 
 
 def _costs(model: bm.Model, scratch: Path) -> dict[str, Any]:
-    ml = call(model.fit_ml)[0]
+    ml, tested = call(model.fit_ml, bootstrap=0)[0], call(model.fit_ml)[0]
     seconds, fit = call(lambda: model.fit(seed=1))
-    costs = {"ml": ml, "fit": seconds, "attempt": fit.attempt + 1, "draws": fit.draws.sd.shape[1]}
+    costs = {"ml": ml, "with p": tested, "fit": seconds, "attempt": fit.attempt + 1, "draws": fit.draws.sd.shape[1]}
     costs |= {"converged": fit.converged, "check": call(fit.check)[0], "loo": call(fit.loo)[0]}
     costs["evidence"] = call(lambda: fit.has_evidence)[0]
     analysis = Analysis.of(fit)

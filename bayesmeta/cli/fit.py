@@ -35,6 +35,7 @@ class Fitting:
     pool: bool = option(
         False, "flag", "whether to fit each group's summed counts: with --ml alone, or beside the hierarchy"
     )
+    intervals: bool = option(False, "flag", "with --ml, whether each participant's estimates get confidence intervals")
     bootstrap: int | None = option(None, "integer", "with --ml, the samples behind each p (default: as χ² requires)")
     population_mean: bool = option(
         False, "flag", "whether the summary has means over people, and not the median person"
@@ -43,7 +44,7 @@ class Fitting:
     posterior_only: bool = option(False, "flag", "whether to leave out the checks, Bayes factors and report")
     hypothesis: tuple[str, ...] = option((), "texts", "a hypothesis to test, as in 'p_exp[delayed] > p_exp[immediate]'")
     expected_difference: float | None = option(
-        None, "number", "the size that a hypothesis expects on the link scale (default: half the SD between people)"
+        None, "number", "the size that a hypothesis expects of a difference (default: half the SD between people)"
     )
     draws: int = option(400, "integer", "the fewest draws per chain")
     max_draws: int = option(10_000, "integer", "the most draws per chain")
@@ -57,8 +58,8 @@ class Fitting:
             raise InputError("A hypothesis needs the Bayes factors that --ml and --posterior-only leave out.")
         if self.ml and (self.derive or self.population_mean):
             raise InputError("--derive and --population-mean are for the hierarchical fit. Leave them out, or --ml.")
-        if self.bootstrap is not None and not self.ml:
-            raise InputError("--bootstrap is for maximum likelihood. Add --ml, or leave it out.")
+        if (self.intervals or self.bootstrap is not None) and not self.ml:
+            raise InputError("--intervals and --bootstrap are for maximum likelihood. Add --ml, or leave them out.")
 
     def folder(self, *settings: Any) -> OutputFolder | None:
         """Any file that the settings name is an input."""
@@ -67,9 +68,10 @@ class Fitting:
 
 def _maximum_likelihood(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
     assessed, options = Assessed(Maxima.of(model, fitting.pool)), (fitting.bootstrap, fitting.seed or 0)
-    table, fit, estimates = assessed.table(True, *options), assessed.finding(*options), assessed.maxima.table
+    is_one, estimates = fitting.pool or model.data.n_participants == 1, assessed.maxima.table
+    table, fit = assessed.table(fitting.intervals or is_one, *options), assessed.finding(*options)
     summary = summarise_maxima(estimates, model.family)
-    if fitting.pool or model.data.n_participants == 1:
+    if is_one:
         summary = with_own_errors(summary, table)
 
     def results() -> tuple[Any, ...]:

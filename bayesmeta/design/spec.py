@@ -39,11 +39,8 @@ class Spec:
     def __post_init__(self) -> None:
         normalise(self)
         object.__setattr__(self, "covariance", self._covariance())
-        object.__setattr__(
-            self,
-            "within",
-            tuple(dict.fromkeys([*self.within, *self.family.confined])) if self.family.confined else self.within,
-        )
+        unnamed = (column for column in self.family.confined if column not in self.within)
+        object.__setattr__(self, "within", (*self.within, *unnamed))
         check_names([self.correlate], ["auto", "all", "related", "parameter", "none"], "choice", "correlate")
         check_names(self.accept, GUARDS, "doubt called", "accept")
         if not isinstance(self.exclude, str | None):

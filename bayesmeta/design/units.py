@@ -43,7 +43,8 @@ def _predictors(table: Table, roles: Roles, present: np.ndarray, person: np.ndar
 
 def build_dataset(table: Table, family: Family, roles: Roles) -> Dataset:
     """Code a table, leave out what is missing, and group the rest into units."""
-    category, value, detail = family.read(table, roles.study)
+    responses = family.read(table, roles.study)
+    category = responses.category
     trials = table.counts(roles.count).astype(float) if roles.count else np.ones(len(table))
     if trials.sum() > _MOST_TRIALS:
         raise InputError(f"The counts in {roles.count!r} add up to more than the limit of {_MOST_TRIALS:,} trials.")
@@ -60,6 +61,7 @@ def build_dataset(table: Table, family: Family, roles: Roles) -> Dataset:
     row_person, first = group_rows([ids[key] for key in reversed(ids.columns)], len(table))
     if len(first) > MAX_PARTICIPANTS:
         raise InputError(f"{roles.participant!r} has {len(first):,} ids, past the limit of {MAX_PARTICIPANTS:,}.")
+    category, value, detail = family.by_participant(responses, row_person, trials)
     predictors = _predictors(table, roles, present & (category < modelled), row_person)
 
     tally = np.zeros((len(first), known + 1))

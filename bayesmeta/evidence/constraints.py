@@ -167,4 +167,4 @@ def parse_constraints(text: str, design: Design, around: Draws | None = None) ->
 
 def check_expected_difference(size: float | None) -> None:
     if size is not None and not (isinstance(size, int | float) and 0 < size < np.inf):
-        raise InputError(f"expected_difference is a size above 0 on the link scale, such as 0.3; not {size!r}.")
+        raise InputError(f"expected_difference is a size above 0, such as 0.3; not {size!r}.")

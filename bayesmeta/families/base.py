@@ -130,6 +130,10 @@ class Family(ABC):
         """
         return None
 
+    def by_participant(self, responses: Responses, person: np.ndarray, trials: np.ndarray) -> Responses:
+        """The responses again, where their coding depends on all of a participant's rows."""
+        return responses
+
     @property
     def recording(self) -> Recording:
         return Recording()

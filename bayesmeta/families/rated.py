@@ -8,11 +8,12 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from bayesmeta.data.bins import quantile_bins
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings, Scale
 from bayesmeta.data.table import Table
-from bayesmeta.errors import InputError
+from bayesmeta.errors import InputError, joined
 from bayesmeta.families import calibration
 from bayesmeta.families.base import Category, Family, Responses, Roc, bins_of
 from bayesmeta.families.direction import Association
@@ -20,7 +21,7 @@ from bayesmeta.families.measures import meta_information, padded_auroc, resoluti
 from bayesmeta.families.scale_use import other_units, unused_end, use_of_scale
 from bayesmeta.numerics.kernel import Observations, gather
 from bayesmeta.numerics.rounding import rating_of
-from bayesmeta.options import option
+from bayesmeta.options import check_names, option
 
 # The bins of equal width in which continuous ratings are calibrated.
 _BINS = 10
@@ -46,11 +47,13 @@ class Rated(Family):
     fewest_levels: ClassVar[int] = 2
     takes_continuous: ClassVar[bool] = False
     #: The lowest probability of being right that a participant can state.
-    chance: ClassVar[float] = 0.0
+    guessing_rate: ClassVar[float] = 0.0
 
     confidence: str = option("confidence", "column", "the column of confidence ratings")
     scale: tuple[float, float] | None = option(None, "pair", "the lowest and highest possible rating")
     levels: int | None = option(None, "integer", "the number of equal bins to cut the ratings into")
+    binning: str = option("equal", "text", "equal, for bins of one width; or quantile, for each person's of equal use")
+    edges: tuple[float, ...] = option((), "names", "in place of levels, the lowest rating of each bin but the first")
     continuous: bool | None = option(None, "flag", "whether ratings are continuous (default: by scale and values)")
     reverse: bool = option(False, "flag", "whether low ratings mean high confidence")
     chances: tuple[float, float] | None = option(
@@ -59,6 +62,7 @@ class Rated(Family):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_bins()
         if self.levels and self.continuous:
             raise InputError("levels makes the ratings discrete, so continuous cannot be set with it.")
         declared_scale(self.scale, self.levels)
@@ -71,6 +75,21 @@ class Rated(Family):
             raise self._needs_bins()
         if not self.is_continuous and self.n_levels < self.fewest_levels:
             raise InputError(f"The {self.title} needs {self.fewest_levels} or more levels, not {self.n_levels}.")
+
+    def _check_bins(self) -> None:
+        check_names([self.binning], ["equal", "quantile"], "kind of bins", "binning")
+        if (self.edges or self.binning == "quantile") and self.takes_continuous:
+            raise InputError(f"In the {self.title} a level stands for a fixed range of confidence. Use equal bins.")
+        if self.binning == "quantile" and (self.edges or not self.levels):
+            raise InputError("Quantile bins take their number, as in levels=4 (--levels 4), and no edges.")
+        if self.edges:
+            edges, (low, high) = pd.to_numeric(list(self.edges), errors="coerce"), self.on_scale(np.array([0, 1]))
+            if not (np.diff([low, *edges, high + 1e-9]) > 0).all() or self.levels not in (None, len(edges) + 1):
+                raise InputError(
+                    f"edges must rise from above {low:g} up to {high:g}, and be one fewer than any levels."
+                )
+            object.__setattr__(self, "edges", tuple(map(float, edges)))
+            object.__setattr__(self, "levels", len(edges) + 1)
 
     def _needs_bins(self) -> InputError:
         return InputError(f"Column {self.confidence!r} holds continuous ratings. Cut them into bins: --levels 7.")
@@ -116,21 +135,36 @@ class Rated(Family):
         span = f"{self.declared.low:g} to {self.declared.high:g}" + (", reversed" if self.reverse else "")
         if self.is_continuous:
             return [f"Ratings are continuous, from {span}."]
-        return [f"Ratings are discrete: {self.n_levels} {'equal bins' if self.levels else 'levels'} from {span}."]
+        bins = "bins, by each participant's quantiles," if self.binning == "quantile" else "equal bins"
+        bins = f"bins, cut at {joined(f'{edge:g}' for edge in self.edges)}," if self.edges else bins
+        return [f"Ratings are discrete: {self.n_levels} {bins if self.levels else 'levels'} from {span}."]
 
     def coded(self, outcome: np.ndarray, ratings: Ratings, reverse: bool) -> Responses:
         """Join each row's outcome, NaN where missing, with its rating. The detail is its confidence before binning."""
-        level = self.n_levels - 1 - ratings.level if reverse else ratings.level
+        level = np.searchsorted(self.edges, self.on_scale(ratings.unit) + 1e-9) if self.edges else ratings.level
+        level = self.n_levels - 1 - level if reverse else level
         category = np.nan_to_num(outcome).astype(int) * self.n_levels + (0 if self.is_continuous else level)
         category[np.isnan(outcome) | (ratings.level < 0)] = -1
         value = 1 - ratings.unit if reverse else ratings.unit
         return Responses(category, value if self.is_continuous else None, value)
+
+    def by_participant(self, responses: Responses, person: np.ndarray, trials: np.ndarray) -> Responses:
+        if self.binning != "quantile" or responses.detail is None:
+            return responses
+        category, rated = responses.category.copy(), responses.category >= 0
+        level = quantile_bins(responses.detail[rated], person[rated], trials[rated], self.n_levels)
+        category[rated] += level - category[rated] % self.n_levels
+        return responses._replace(category=category)
 
     def unit_confidence(self, category: np.ndarray, value: np.ndarray) -> np.ndarray:
         """Confidence on 0-1. A bin stands at its middle."""
         if self.is_continuous:
             return rating_of(value)
         level = category % self.n_levels
+        if self.edges:
+            ends = np.interp(self.edges, self.on_scale(np.array([0, 1])), [0, 1])
+            middles = (np.append(0, ends) + np.append(ends, 1)) / 2
+            return (1 - middles[::-1] if self.reverse else middles)[level]
         return (level + 0.5) / self.n_levels if self.levels else level / (self.n_levels - 1)
 
     def on_scale(self, unit: np.ndarray) -> np.ndarray:
@@ -147,6 +181,7 @@ class Rated(Family):
         plain = copy.copy(self)
         on_points = self.points > 1 and np.allclose(unit * (self.points - 1), np.round(unit * (self.points - 1)))
         object.__setattr__(plain, "levels", None)
+        object.__setattr__(plain, "edges", ())
         object.__setattr__(plain, "continuous", self.is_continuous or not on_points)
         return plain
 
@@ -177,7 +212,7 @@ class Rated(Family):
     @property
     def depends_on_ends(self) -> str:
         """What an unused end of a discrete scale would change, if anything."""
-        return "the bins" if self.levels else ""
+        return "the bins" if self.levels and self.binning == "equal" and not self.edges else ""
 
     def scale_doubts(self, table: Table, data: Dataset) -> Iterator[Doubt]:
         yield from other_units(table, data, self.confidence, self.declared)
@@ -241,8 +276,10 @@ class Rated(Family):
     def stated(self) -> tuple[float, float] | None:
         """The probabilities at the ends of the scale. Percentages or fractions from chance up are taken to be such."""
         ends = self.declared.low, self.declared.high
-        is_plain = ends in ((100 * self.chance, 100), (self.chance, 1)) and (self.is_continuous or self.points != 2)
-        return self.chances or ((self.chance, 1.0) if is_plain and self.span == ends[1] - ends[0] else None)
+        is_plain = ends in ((100 * self.guessing_rate, 100), (self.guessing_rate, 1)) and (
+            self.is_continuous or self.points != 2
+        )
+        return self.chances or ((self.guessing_rate, 1.0) if is_plain and self.span == ends[1] - ends[0] else None)
 
     def fitted_measures(self, seen: Observations) -> pd.DataFrame:
         """Further measures of each unit, from its outcomes and its confidences on this scale."""

@@ -38,7 +38,7 @@ class TwoChoice(Rated):
 
     outcomes = {Category(f"S{s}", f"said S{r}"): s == r for s in (1, 2) for r in (1, 2)}  # noqa: RUF012
     tapered = True
-    chance = 0.5
+    guessing_rate = 0.5
 
     stimulus: str = option("stimulus", "column", "the column that says which stimulus was shown")
     response: str = option("response", "column", "the column that says which stimulus was chosen")
@@ -64,6 +64,8 @@ class TwoChoice(Rated):
     def bind(self, table: Table, study: str | None) -> Self:
         if self.correct and (self.bipolar or self.response != "response"):
             raise InputError("correct takes the place of the response, so leave out response and bipolar.")
+        if self.edges and self.bipolar:
+            raise InputError("edges are for a scale of confidence, and not a bipolar one. Use levels.")
         is_scored = self.response == "response" and not table.has("response") and table.has("correct")
         bound = super().bind(table, study)
         return replace(bound, correct="correct") if is_scored and not (self.correct or self.bipolar) else bound

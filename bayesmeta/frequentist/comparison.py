@@ -56,12 +56,15 @@ def _best_counts(people: pd.DataFrame, models: int) -> dict[str, np.ndarray]:
 
 
 def _with_fia(table: pd.DataFrame, fits: Mapping[str, Assessed], people: int) -> tuple[pd.DataFrame, float | None]:
-    """Also the least number of trials for each of so many people at which FIA is valid, if it applies."""
+    """Also the least number of trials for each of so many people at which FIA is valid, if it applies.
+
+    That is NaN if someone's trials do not determine all their parameters.
+    """
     if not all(has_complexity(fit.maxima.cases.family) for fit in fits.values()):
         return table, None
     penalty, integral, error = np.transpose([complexity(fit.maxima.cases, fit.parameters) for fit in fits.values()])
     if np.isnan(penalty).any():
-        return table, None
+        return table, np.nan
     share = least_valid_share(penalty, table["parameters"].to_numpy())
     columns = {"fia": penalty - table["log_likelihood"], "fia_mcse": error, "fia_log_integral": integral}
     return table.assign(**columns), float(np.ceil(share * next(iter(fits.values())).trials.sum() / people))
@@ -106,7 +109,9 @@ def compare_ml(models: Any, *, pool: bool = False, bootstrap: int | None = None,
     table = table.assign(**{f"{name}_weight": softmax(_TO_LOG_WEIGHT[name] * table[name]) for name in used})
     verdict, preference = _preference(table, used)
     sentences, rows, by_person = [preference], [], []
-    if least is not None:
+    if least is not None and np.isnan(least):
+        sentences.append("There is no FIA, because some participants' trials do not determine all their parameters.")
+    elif least is not None:
         each = " per participant" * (people > 1)
         validity = "is valid" if is_valid else "has no weights here: it is valid only"
         sentences += [f"FIA {validity} from {counted(least, 'trial')}{each}."] * (least > 0)

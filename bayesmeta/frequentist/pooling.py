@@ -45,11 +45,8 @@ def homogeneity(model: "Target", rng: np.random.Generator) -> tuple[float, int, 
 
     statistic, df, null, is_sparse = 0.0, 0, np.zeros(_PERMUTATIONS), False
     for table in _tables(model):
-        chance, free = (
-            random_table(table.sum(axis=1), table.sum(axis=0), seed=rng),
-            int(np.prod(np.subtract(table.shape, 1))),
-        )
-        expected = chance.mean()
+        chance = random_table(table.sum(axis=1), table.sum(axis=0), seed=rng)
+        expected, free = chance.mean(), (table.shape[0] - 1) * (table.shape[1] - 1)
         statistic, df = statistic + ((table - expected) ** 2 / expected).sum(), df + free
         if expected.min() < least_expected(1):
             null, is_sparse = null + ((chance.rvs(_PERMUTATIONS) - expected) ** 2 / expected).sum(axis=(1, 2)), True

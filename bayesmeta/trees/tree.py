@@ -70,7 +70,8 @@ class Restricted(ABC):
     @property
     def impossible(self) -> np.ndarray:
         """A mask of the categories that have no probability whatever the parameters."""
-        return self.probabilities(self.spread(np.linspace(0.4, 0.6, len(self.parameters)))) == 0
+        anywhere = np.random.default_rng(0).uniform(0.4, 0.6, len(self.parameters))
+        return self.probabilities(self.spread(anywhere)) == 0
 
     def spread(self, unit: np.ndarray) -> np.ndarray:
         """theta over its usual range, from numbers between 0 and 1."""

@@ -1,8 +1,10 @@
+import examples
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.stats import norm
 
 import bayesmeta as bm
@@ -77,3 +79,36 @@ def test_no_measure_is_shown_where_it_is_undefined():
     assert found.loc[0].notna().all() and found.loc[1:3, "meta_d":].isna().all(axis=None)
     assert found.loc[1:2, ["auc2", "phi", "delta_conf"]].isna().all(axis=None)
     assert np.isnan(found["m_ratio"][4]) and np.isfinite(found["auc2_diff"][4])
+
+
+def test_summaries_are_t_intervals_and_reliability_is_the_share_of_true_variance():
+    truth, design = (
+        {"p_exp": 0.5, "m_conf": 0.5, "mu_m": 0, "rho": 0.4},
+        {"within": {"c": ["a", "b"]}, "between": {"g": ["x", "y"]}},
+    )
+    frame = bm.simulate("bim", truth, participants=600, trials=30, sd=0.3, scale=(0, 100), seed=1, **design)
+    model = bm.BIM(frame, scale=(0, 100), within="c", between="g")
+    found, people = model.measure_summary(splits=3), model.describe()["measures"]
+    accuracy, means = (
+        people.pivot(index=["g", "participant"], columns="c", values="accuracy"),
+        found.means.set_index(["measure", "cell"]),
+    )
+    contrasts = found.contrasts.query("measure == 'accuracy'")[["lower", "upper"]]
+    by_group = accuracy.mean(axis=1)
+    tests = (
+        stats.ttest_rel(accuracy["b"], accuracy["a"]),
+        stats.ttest_ind(by_group["y"], by_group["x"], equal_var=False),
+    )
+    np.testing.assert_allclose(contrasts, [test.confidence_interval() for test in tests])
+    alone = stats.ttest_1samp(accuracy.loc["x", "a"], 0).confidence_interval()
+    assert list(means.loc[("accuracy", "a, x"), ["lower", "upper"]]) == pytest.approx(list(alone))
+    true = norm.cdf(0.3 * norm.ppf((np.arange(1000) + 0.5) / 1000)).var()
+    assert means.loc["accuracy", "reliability"].mean() == pytest.approx(true / (true + (0.25 - true) / 30), abs=0.05)
+    assert {"brier", "gamma"} <= set(found.means["measure"])
+
+
+def test_a_summary_of_two_choices_survives_a_person_with_one_trial():
+    frame = examples.trials("meta-d", 12, 200)
+    found = bm.MetaD(frame.drop(frame.index[frame["participant"] == 12][1:]), scale=(1, 4)).measure_summary(splits=2)
+    means = found.means.set_index("measure")
+    assert means.loc["d_prime", "n"] == 11 and means["reliability"].notna().all() and found.contrasts.empty
