@@ -82,6 +82,12 @@ class Fit(Sampled):
 
         return posterior_check(self, draws)
 
+    def calibration(self, draws: int = 200) -> Finding:
+        """For ratings that are probabilities: the `scores` and the `curve`, as observed and as the model predicts."""
+        from bayesmeta.results.calibration import predicted_calibration
+
+        return predicted_calibration(self, draws)
+
     @property
     def has_evidence(self) -> bool:
         """Whether the model is a test with a verdict of its own."""

@@ -1,6 +1,7 @@
 """Plots. Each returns a Matplotlib figure, which shows itself in Jupyter and is saved with `savefig`."""
 
 from bayesmeta.critical_test.plots import critical_test, robustness
+from bayesmeta.drawing.calibration import calibration_curve
 from bayesmeta.drawing.checks import discrepancies, responses
 from bayesmeta.drawing.diagram import tree
 from bayesmeta.drawing.evidence import bayes_factor, comparison
@@ -11,6 +12,7 @@ from bayesmeta.drawing.rocs import roc, type2_roc, zroc
 __all__ = [
     "bayes_factor",
     "calibration",
+    "calibration_curve",
     "comparison",
     "contrasts",
     "critical_test",

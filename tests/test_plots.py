@@ -85,6 +85,7 @@ PLOTS = {
     "roc": of_fit(bm.plots.roc, "meta-d"),
     "zroc": of_fit(bm.plots.zroc, "sdt"),
     "type2_roc": of_fit(bm.plots.type2_roc, "bim-continuous"),
+    "calibration_curve": of_fit(bm.plots.calibration_curve, "bim-continuous"),
     "critical_test": of_fit(bm.plots.critical_test, "critical-test"),
     "bayes_factor": of_fit(lambda fit: bm.plots.bayes_factor(fit.hypothesis("b > 0.6", runs=0)), "mpt"),
     "tree": of_fit(bm.plots.tree, "mpt"),

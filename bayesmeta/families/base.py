@@ -14,6 +14,7 @@ from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
+from bayesmeta.families.calibration import Stated
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.families.recording import Recording
 from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
@@ -231,6 +232,10 @@ class Family(ABC):
     def rocs(self, columns: np.ndarray) -> list[Roc]:
         """The ROCs that the responses allow, among the columns of a table by category and bin."""
         return []
+
+    def stated(self, data: Observations) -> Stated | None:
+        """These observations as stated probabilities, if that is what the ratings are."""
+        return None
 
     def describe(self, data: Dataset) -> dict[str, pd.DataFrame]:
         """Descriptive tables, by name."""

@@ -1,4 +1,6 @@
-"""How well ratings that are stated probabilities match the outcomes. `seen.value` is the probability of being right."""
+"""How well ratings that are stated probabilities match the outcomes."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -7,17 +9,29 @@ from scipy.special import ndtri
 from bayesmeta.numerics.kernel import Observations
 
 
+class Stated(NamedTuple):
+    """Observations whose values are probabilities of being right; whether each was; and its bin."""
+
+    seen: Observations
+    correct: np.ndarray
+    level: np.ndarray
+
+
 def _means(group: np.ndarray, trials: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
+    """NaN for a group without trials. An observation without any counts for nothing, whatever its value."""
     with np.errstate(invalid="ignore"):
-        return [np.bincount(group, trials * each) / np.bincount(group, trials) for each in values]
+        return [
+            np.bincount(group, np.where(trials > 0, trials * each, 0)) / np.bincount(group, trials) for each in values
+        ]
 
 
-def scores(seen: Observations, correct: np.ndarray, level: np.ndarray) -> dict[str, np.ndarray]:
-    """Each unit's bias and Brier score, with the terms of both its decompositions. `level` is each observation's bin.
+def scores(stated: Stated) -> dict[str, np.ndarray]:
+    """Each unit's bias and Brier score, with the terms of both its decompositions.
 
     Murphy: brier = calibration - resolution + uncertainty + within_bins
     Yates:  brier = uncertainty + bias² + scatter + uncertainty · slope · (slope - 2)
     """
+    seen, correct, level = stated
     unit, p, n = seen.unit, seen.value, seen.trials
     in_bin, in_outcome = unit * (level.max() + 1) + level, 2 * unit + correct
     p_bin, o_bin = (each[in_bin] for each in _means(in_bin, n, p, correct))
@@ -37,11 +51,12 @@ def scores(seen: Observations, correct: np.ndarray, level: np.ndarray) -> dict[s
     return found | {"slope": found["slope"] / uncertainty, "normalised_resolution": found["resolution"] / uncertainty}
 
 
-def curve(seen: Observations, correct: np.ndarray, level: np.ndarray, cell: np.ndarray) -> pd.DataFrame:
+def curve(stated: Stated, cell: np.ndarray) -> pd.DataFrame:
     """Accuracy against confidence in each bin of each unit's cell, over all participants.
 
     The 95% limits are Wilson's, for as many independent trials as the differences between participants leave.
     """
+    seen, correct, level = stated
     sums = {"trials": seen.trials, "stated": seen.trials * seen.value, "right": seen.trials * correct}
     people = pd.DataFrame(sums | {"cell": cell[seen.unit], "bin": level + 1}).groupby(["cell", "bin", seen.unit]).sum()
     bins = people.groupby(["cell", "bin"])

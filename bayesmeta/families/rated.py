@@ -272,14 +272,23 @@ class Rated(Family):
         outcome, correct = columns.reshape(len(self.outcomes), -1), np.array(list(self.outcomes.values()))
         return [Roc(2, "right against wrong", outcome[~correct, ::-1], outcome[correct, ::-1])]
 
-    @property
-    def stated(self) -> tuple[float, float] | None:
-        """The probabilities at the ends of the scale. Percentages or fractions from chance up are taken to be such."""
-        ends = self.declared.low, self.declared.high
-        is_plain = ends in ((100 * self.guessing_rate, 100), (self.guessing_rate, 1)) and (
-            self.is_continuous or self.points != 2
+    def _as_probabilities(self, seen: Observations, correct: np.ndarray) -> calibration.Stated | None:
+        """From confidences on 0-1. Percentages or fractions from the guessing rate up are taken to be probabilities."""
+        ends, rate = (self.declared.low, self.declared.high), self.guessing_rate
+        is_plain = ends in ((100 * rate, 100), (rate, 1)) and self.span == ends[1] - ends[0]
+        if not (self.chances or (is_plain and (self.is_continuous or self.levels or self.points != 2))):
+            return None
+        (low, high), bins = self.chances or (rate, 1), _BINS if self.is_continuous else self.n_levels
+        level = np.minimum((seen.value * bins + 1e-9).astype(int), bins - 1)
+        return calibration.Stated(seen._replace(value=low + (high - low) * seen.value), correct, level)
+
+    def stated(self, data: Observations) -> calibration.Stated | None:
+        """A bin of equal width stands for its middle. Other bins stand for no one probability."""
+        if self.edges or self.binning != "equal":
+            return None
+        return self._as_probabilities(
+            data._replace(value=self.unit_confidence(data.category, data.value)), self.is_correct(data)
         )
-        return self.chances or ((self.guessing_rate, 1.0) if is_plain and self.span == ends[1] - ends[0] else None)
 
     def fitted_measures(self, seen: Observations) -> pd.DataFrame:
         """Further measures of each unit, from its outcomes and its confidences on this scale."""
@@ -289,12 +298,9 @@ class Rated(Family):
         group, first = data.grouped(data.roles.within)
         (seen, correct, given), labels = self._as_given(data, group), data.labelled(first)
         tables = {"measures": self._measures(data, data.roles.within).join(given.fitted_measures(seen))}
-        if given.stated:
-            (low, high), bins = given.stated, _BINS if given.is_continuous else given.n_levels
-            level = np.minimum((seen.value * bins + 1e-9).astype(int), bins - 1)
-            seen = seen._replace(value=low + (high - low) * seen.value)
-            tables["calibration"] = labels.assign(**calibration.scores(seen, correct, level))
-            tables["calibration_curve"] = calibration.curve(seen, correct, level, labels["cell"].to_numpy())
+        if stated := given._as_probabilities(seen, correct):
+            tables["calibration"] = labels.assign(**calibration.scores(stated))
+            tables["calibration_curve"] = calibration.curve(stated, labels["cell"].to_numpy())
         return tables
 
     def type_1(self, data: Observations) -> dict[str, np.ndarray]:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesmeta.drawing import checks, diagram, evidence, parameters, rocs
+from bayesmeta.drawing.calibration import calibration_curve
 from bayesmeta.drawing.panels import Plot
 from bayesmeta.drawing.parameters import main_parameters
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.report.blocks import Block, Grid, Picture
 from bayesmeta.results import curves, estimates
+from bayesmeta.results.calibration import predicted_calibration
 from bayesmeta.results.display import (
     MEDIAN_NOTE,
     addition_notes,
@@ -137,6 +139,11 @@ def _checks(analysis: "Analysis") -> Iterator[Block]:
             yield from _offered(caption, rocs.roc, fit, points)
             caption = "Type 2 ROC: how well confidence tells right from wrong answers. The diagonal is chance."
             yield from _offered(caption, rocs.type2_roc, fit, points)
+            if fit.model.family.stated(fit.model.data.observations):
+                found = predicted_calibration(fit)
+                caption = "Calibration, pooled over participants. Points below the diagonal are overconfident."
+                yield Picture(calibration_curve(fit, found), caption)
+                yield Grid.of(found.scores, "Mean bias and Brier score, observed and predicted")
         caption = "If the data misfit more than replicated data do, the dots lie below the line and p is small."
         caption += (
             " With continuous ratings, the data's misfit is the same in every draw." * fit.model.family.is_continuous

@@ -1,3 +1,4 @@
+import examples
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ from scipy import stats
 
 import bayesmeta as bm
 from bayesmeta.data.doubts import GUARDS
+from bayesmeta.results.measures import _halves
 
 rows = st.lists(st.tuples(st.integers(1, 3), st.integers(0, 100), st.integers(0, 1)), min_size=1, max_size=60)
 
@@ -48,3 +50,38 @@ def test_the_curve_s_limits_allow_for_differences_between_people():
         curve = bm.BIM(frame, scale=(0, 100), accept=GUARDS).describe()["calibration_curve"]
         covered.append((curve["lower"] < 0.5) & (curve["upper"] > 0.5))
     assert np.mean(covered) > 0.88
+
+
+def test_a_true_model_predicts_its_calibration_and_a_wrong_one_does_not():
+    truth = {"p_exp": 0.5, "m_conf": {"b": 0.75, "a": 0.4}, "mu_m": 0, "rho": 0.6}
+    frame = bm.simulate(
+        "bim", truth, participants=10, trials=60, sd=0.2, within={"c": ["b", "a"]}, scale=(0, 100), seed=1
+    )
+    right, wrong = (bm.BIM(frame, scale=(0, 100), within="c", fixed=each).fit(1) for each in ({}, {"rho": 0}))
+    found, described = right.calibration(), right.model.describe()
+    scores = found.scores.set_index(["measure", "cell"])
+    np.testing.assert_allclose(
+        scores.loc["brier", "observed"], described["calibration"].groupby("cell", sort=False)["brier"].mean()
+    )
+    np.testing.assert_allclose(found.curve["observed"], described["calibration_curve"]["accuracy"])
+    assert list(scores.loc["bias", "predicted"]) == pytest.approx([0.25, -0.1], abs=0.07)
+    assert found.outside <= 1 and wrong.calibration().outside >= 4
+    with pytest.raises(bm.InputError, match="chances="):
+        bm.BIM(frame.assign(confidence=frame["confidence"] // 26), scale=(0, 3)).fit(1, max_draws=20).calibration()
+
+
+def test_the_predicted_band_holds_a_true_model_s_curve():
+    truth, inside = {"p_exp": 0.5, "m_conf": 0.5, "mu_m": 0, "rho": 0.6}, []
+    for seed in range(20):
+        frame = bm.simulate("bim", truth, trials=600, scale=(0, 100), seed=seed)
+        curve = bm.BIM(frame, scale=(0, 100), levels=10).fit(seed).calibration().curve
+        inside.append(curve["observed"].between(curve["lower"], curve["upper"]))
+    assert 0.92 < np.mean(inside) < 1
+
+
+def test_half_of_the_trials_leave_no_score_undefined():
+    frame = examples.trials("bim-continuous", 10, 20)
+    for half in _halves(model := bm.BIM(frame, scale=(0, 100)), np.random.default_rng(1)):
+        found = model.family.describe(half)
+        assert set(found["measures"]["trials"]) == {10}
+        assert found["calibration"][["calibration", "resolution", "scatter"]].notna().all(axis=None)
