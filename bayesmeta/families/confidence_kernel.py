@@ -4,12 +4,12 @@ With stimulus s and response r of ±1, the evidence turned toward the response i
 response has the probability Φ(mu) with mu = e - r c. A rating is the place of some y among that response's criteria.
 
     sdt         y is the evidence less r c
-    lognormal   the same, with the criteria times exp(sigma z - sigma² / 2)
+    lognormal   the same, with the criteria times exp(sigma z)
     ig          y ~ N(m e, 1), whatever the evidence
     the others  y ~ N(gain · e + visibility · d′, alpha² + tau²), whose covariance with the evidence is alpha
 
 t holds d′, c, the account's own parameters, and each response's criteria. The lognormal's gaps are logs, because
-much noise takes mean distances in the hundreds.
+much noise takes distances in the hundreds.
 """
 
 import math
@@ -64,7 +64,7 @@ def _log_mixtures(sigma: float, strips: np.ndarray, count: np.ndarray, logp: np.
     z, factor, weight, tail, density = rows[0], rows[1], rows[2], rows[3], rows[4]
     for j in range(len(z)):
         z[j] = (load(COUNTING, 0) + (j * LANES + 0.5)) * step - _REACH
-        factor[j], weight[j] = fast_exp(sigma * (z[j] - 0.5 * sigma)), step * fast_exp(log_pdf(z[j]))
+        factor[j], weight[j] = fast_exp(sigma * z[j]), step * fast_exp(log_pdf(z[j]))
     for i in range(len(logp)):
         low, high, mean = strips[LOW, i], min(strips[HIGH, i], _HUGE), strips[MEAN, i]
         is_next = i > 0 and low == strips[HIGH, i - 1] and mean == strips[MEAN, i - 1]
@@ -77,7 +77,7 @@ def _log_mixtures(sigma: float, strips: np.ndarray, count: np.ndarray, logp: np.
             mass, at_mean = mass + weight[j] * between, at_mean + weight[j] * (before - after)
             before, after = weight[j] * factor[j] * before, weight[j] * factor[j] * after
             at_low, at_high = at_low - before, at_high + after
-            at_sigma += (z[j] - sigma) * (high * after - low * before)
+            at_sigma += z[j] * (high * after - low * before)
         p = max(total_of(mass), _TINY)
         logp[i], by[LOW, i], by[HIGH, i] = math.log(p), total_of(at_low) / p, total_of(at_high) / p
         by[MEAN, i], by_sigma = total_of(at_mean) / p, by_sigma + count[i] * total_of(at_sigma) / p

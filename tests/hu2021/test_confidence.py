@@ -39,7 +39,7 @@ def test_each_account_is_its_process(account):
         "wev": 0.6 * r * x + 0.4 * d + 0.6 * noise,
         "rce": np.where(r > 0, right, left),
         "ig": r * (1.3 * s * d / 2 + noise),
-        "lognormal": r * (x - c) / np.exp(0.6 * noise - 0.18),
+        "lognormal": r * (x - c) / np.exp(0.6 * noise),
     }[account]
     level = (rated[:, None] > cuts[(r > 0) * 1]).sum(axis=1)
     values = OWN | {"d_prime": d, "criterion": c, "criteria_s1": cuts[0], "criteria_s2": cuts[1]}
@@ -55,7 +55,7 @@ def test_the_scale_mixture_against_adaptive_quadrature(sigma, d, cut):
     for found, mu in zip(probabilities("lognormal", values)[[8, 11]], (0.2 - d / 2, d / 2 - 0.2), strict=True):
 
         def surest(z, mu=mu):
-            return stats.norm.pdf(z) * stats.norm.cdf(mu - 2 * cut * np.exp(sigma * z - sigma**2 / 2))
+            return stats.norm.pdf(z) * stats.norm.cdf(mu - 2 * cut * np.exp(sigma * z))
 
         assert found == pytest.approx(integrate.quad(surest, -10, 10, epsabs=0, limit=200)[0], rel=1e-6, abs=1e-14)
 
@@ -82,7 +82,9 @@ def as_ours(account, row):
         row[[f"{prefix}theta_{side}.{k}" for k in range(1, 5)]].to_numpy(float) for side in ("minus", "plus")
     )
     values = {"d_prime": np.diff(d, prepend=0) if account == "ig" else d, "criterion": row["c"]}
-    return values | {"criteria_s1": origin - minus, "criteria_s2": plus - origin} | row[list(OWN)].dropna().to_dict()
+    median = np.exp(-(row["sigma"] ** 2) / 2) if prefix else 1
+    values |= {"criteria_s1": (origin - minus) * median, "criteria_s2": (plus - origin) * median}
+    return values | row[list(OWN)].dropna().to_dict()
 
 
 @pytest.mark.parametrize("account", STORED)
