@@ -98,6 +98,11 @@ class StaticConfidence(OnLevels):
         remedy = "Show both stimuli in each cell, and for wev name a column with two or more levels of difficulty"
         check_identified(self, slots, names, observed, remedy)
 
+    @property
+    def ml_starts(self) -> int:
+        """Little meta-noise, and much with distant criteria, can be two peaks."""
+        return 12 if self.account == "lognormal" else super().ml_starts
+
     def for_ml(self, data: Observations) -> tuple[Observations, dict[str, np.ndarray]]:
         """Confidence bears on d′ and the criterion too."""
         return super().for_ml(data)[0], {}
