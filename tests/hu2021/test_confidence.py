@@ -124,3 +124,21 @@ def test_the_log_link_and_confidence_bias():
     )
     np.testing.assert_allclose(logged[["m_ratio", "m_ratio_se"]], plain[["m_ratio", "m_ratio_se"]], rtol=1e-3)
     np.testing.assert_allclose(logged["meta_delta"], plain.filter(regex=r"^criteria_s\d_\d$").mean(axis=1), rtol=1e-3)
+
+
+@pytest.mark.study
+@pytest.mark.parametrize(
+    ("file", "options", "size"),
+    [
+        ("maskori.csv", MASKORI, {"participants": 16, "trials": 324}),
+        ("corpus/Kantner_2012_E1.csv", {"scale": (1, 3)}, {"participants": 40, "trials": 192}),
+    ],
+)
+def test_which_accounts_can_be_told_apart(shared, file, options, size):
+    """Each account generates from its own fit of the real data."""
+    names = [name for name in ACCOUNTS if name != "wev" or "difficulty" in options]
+    pilots = {name: bm.Confidence(shared / "data/confidence" / file, account=name, **options).fit(1) for name in names}
+    found = bm.studies.model_recovery(pilots, criterion="aic", replicates=20, seed=1, **size)
+    shares = found.summary.pivot(index="generating", columns="chosen", values="share")
+    print(shares.loc[names, names].to_string())
+    assert found.failed == 0 and shares.loc["sdt", "sdt"] >= 0.8
