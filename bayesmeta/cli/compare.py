@@ -49,13 +49,9 @@ def _named(paths: list[Path], names: Sequence[str]) -> dict[str, Path]:
     return dict(zip(names, files, strict=True))
 
 
-def _is_analysis(path: Path) -> bool:
-    return path.suffix.casefold() == ".toml"
-
-
-def _opened(path: Path) -> Any:
-    if _is_analysis(path):
-        return build_model(*read_analysis(path)[:3])
+def _opened(path: Path, analysis: tuple[Any, ...] | None) -> Any:
+    if analysis:
+        return build_model(*analysis[:3])
     from bayesmeta.loading import load
 
     return load(path)
@@ -97,11 +93,11 @@ def main(arguments: Sequence[str]) -> int:
     parsed = parser.parse_args(arguments)
     options = Comparing(**given_options(parsed, options_of(Comparing)))
     files = _named(parsed.fits, options.names)
-    analyses = [read_analysis(path) for path in files.values() if _is_analysis(path)]
+    analyses = {name: read_analysis(path) for name, path in files.items() if path.suffix.casefold() == ".toml"}
     if analyses and not options.ml:
         raise InputError("A Bayes factor needs saved fits. Run each analysis with --out first, or add --ml.")
     folder = (
         None if options.out is None else OutputFolder(Path(options.out), options.force, named_files([files, analyses]))
     )
-    opened = {name: _opened(path) for name, path in files.items()}
+    opened = {name: _opened(path, analyses.get(name)) for name, path in files.items()}
     return (_by_likelihood if options.ml else _by_evidence)(opened, options, folder)

@@ -1,7 +1,12 @@
-"""Bins of ratings that are not of equal width."""
+"""Bins of ratings."""
 
 import numpy as np
 import pandas as pd
+
+
+def equal_bins(unit: np.ndarray, levels: int) -> np.ndarray:
+    """The bin of each value on 0-1, among so many of one width. An edge belongs to the bin above it."""
+    return np.minimum((unit * levels + 1e-9).astype(int), levels - 1)
 
 
 def quantile_bins(rating: np.ndarray, person: np.ndarray, trials: np.ndarray, levels: int) -> np.ndarray:
@@ -10,4 +15,4 @@ def quantile_bins(rating: np.ndarray, person: np.ndarray, trials: np.ndarray, le
     counts = tied.sum()
     people = counts.groupby(level=0)
     middle = ((people.cumsum() - counts / 2) / people.transform("sum").clip(lower=1)).to_numpy()
-    return np.minimum((middle * levels + 1e-9).astype(int), levels - 1)[tied.ngroup().to_numpy()]
+    return equal_bins(middle, levels)[tied.ngroup().to_numpy()]

@@ -80,12 +80,12 @@ class Functions(Basis):
 
         scores = np.tile(_SCORES[:, None], knots.shape[1])
         correlation, unit = np.atleast_2d(np.corrcoef(at(values, scores).T)), np.eye(knots.shape[1])
-        return (
-            lambda x: (
-                at(x, margins).sum(axis=-1) + log_normal(at(x, scores), correlation) - log_normal(at(x, scores), unit)
-            ),
-            correlation,
-        )
+
+        def log_density(x: np.ndarray) -> np.ndarray:
+            z = at(x, scores)
+            return at(x, margins).sum(axis=-1) + log_normal(z, correlation) - log_normal(z, unit)
+
+        return log_density, correlation
 
     def prior_density(self, region: Region) -> tuple[LogDensity, np.ndarray]:
         return self._density(self.prior_values(region))

@@ -27,8 +27,8 @@ _FUNCTIONS = {
     "abs": np.abs,
     "pnorm": ndtr,
     "qnorm": ndtri,
+    "natural": np.positive,
 }
-_FUNCTIONS |= {"natural": np.positive}
 #: The functions of how participants differ, with their numbers of arguments.
 SPREADS = {"sd": 1, "correlation": 2}
 

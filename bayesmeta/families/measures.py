@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from bayesmeta.data.bins import equal_bins
 from bayesmeta.numerics.kernel import Observations
 
 # Hu et al. add a half to every count for the AUROC.
@@ -25,7 +26,7 @@ def _by_confidence(seen: Observations, correct: np.ndarray, level: np.ndarray) -
 
 def padded_auroc(seen: Observations, correct: np.ndarray, bins: int) -> pd.Series:
     """Each unit's type 2 AUROC in so many bins. `seen.value` is confidence on 0-1."""
-    counts = _by_confidence(seen, correct, np.minimum((seen.value * bins + 1e-9).astype(int), bins - 1))
+    counts = _by_confidence(seen, correct, equal_bins(seen.value, bins))
     every = pd.MultiIndex.from_product([range(len(seen.start) - 1), range(bins)])
     padded = _pairs(counts.reindex(every, fill_value=0) + _PADDING)
     return ((padded["higher"] + padded["tied"] / 2) / padded["all"]).where(_pairs(counts)["all"] > 0)

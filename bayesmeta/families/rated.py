@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.bins import quantile_bins
+from bayesmeta.data.bins import equal_bins, quantile_bins
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings, Scale
@@ -279,7 +279,7 @@ class Rated(Family):
         if not (self.chances or (is_plain and (self.is_continuous or self.levels or self.points != 2))):
             return None
         (low, high), bins = self.chances or (rate, 1), _BINS if self.is_continuous else self.n_levels
-        level = np.minimum((seen.value * bins + 1e-9).astype(int), bins - 1)
+        level = equal_bins(seen.value, bins)
         return calibration.Stated(seen._replace(value=low + (high - low) * seen.value), correct, level)
 
     def stated(self, data: Observations) -> calibration.Stated | None:

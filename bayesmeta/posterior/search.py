@@ -79,7 +79,7 @@ class Search:
 
         Returns its values, and a mask of where equally good ones differ.
         """
-        points = np.tile(_starts(self.centre, self.spread, max(starts, 1))[:starts], (len(self.x), 1, 1))
+        points = np.tile(_starts(self.centre, self.spread, starts), (len(self.x), 1, 1))
         if near is not None:
             points = np.concatenate([self.inside(self.x_at(near))[:, None], points], axis=1)
         return self.keep_best(points)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from bayesmeta.data.bins import equal_bins
 from bayesmeta.data.dataset import cell_labels, group_rows
 from bayesmeta.design.draws import Draws
 from bayesmeta.families.base import bins_of, to_counts
@@ -35,8 +36,7 @@ class CountTables:
         return total.reshape(*self.shape[:2], *by_unit.shape[1:])
 
     def count(self, data: Observations) -> np.ndarray:
-        within = (rating_of(data.value) * self.bins + 1e-9).astype(int)
-        category = data.category * self.bins + np.minimum(within, self.bins - 1)
+        category = data.category * self.bins + equal_bins(rating_of(data.value), self.bins)
         return self.total(to_counts(data._replace(category=category), len(self.tree)))
 
     def replicates(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:

@@ -29,6 +29,7 @@ def different_data(models: Mapping[str, "Target"]) -> InputError:
 
 def check_same_data(models: Mapping[str, "Target"]) -> None:
     (first, reference), *others = models.items()
+    totals = _totals(reference)
     for name, model in others:
         if measure_of(model.family) != measure_of(reference.family):
             raise InputError(
@@ -40,5 +41,5 @@ def check_same_data(models: Mapping[str, "Target"]) -> None:
                 f"{first} and {name} take the ratings as rounded in different ways, so their scores are on different "
                 "scales. Fit both to the same data, with the same step."
             )
-        if not _totals(model).equals(_totals(reference)):
+        if not _totals(model).equals(totals):
             raise different_data({first: reference, name: model})
