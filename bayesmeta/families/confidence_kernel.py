@@ -50,6 +50,18 @@ def _weights(account: int, t: np.ndarray, slopes: np.ndarray) -> tuple[float, fl
     return (0.5, 0.25, 0.5, 0.5) if account == RCE else (1.0, 0.0, 0.0, 1.0)
 
 
+@inline
+def _fill_tails(edge: float, mean: float, factor: np.ndarray, tail: np.ndarray, density: np.ndarray) -> None:
+    """The nearer tail and the density of N(mean, 1) at the edge times each factor, which leaves 0 and infinity be."""
+    for j in range(len(factor)):
+        if edge >= _HUGE:
+            tail[j] = density[j] = repeat(0.0)
+        elif j and edge == 0:
+            tail[j], density[j] = tail[0], density[0]
+        else:
+            tail[j], density[j] = cdf_pdf(-abs(clipped(edge * factor[j] - mean, _HUGE)))
+
+
 @lean
 def _log_mixtures(sigma: float, strips: np.ndarray, count: np.ndarray, logp: np.ndarray, by: np.ndarray) -> float:
     """As `log_strips`, for intervals of N(mean, 1) whose ends are scaled at random. Returns the gradient by sigma.
@@ -60,19 +72,20 @@ def _log_mixtures(sigma: float, strips: np.ndarray, count: np.ndarray, logp: np.
     for i in range(len(logp)):
         furthest = max(furthest, strips[MEAN, i])
     nodes = min(whole_lanes(int(2 * _REACH * math.hypot(1.25, sigma * (3 + 0.9 * furthest)))), _MOST_NODES)
-    rows, step = as_lanes(scratch(5, nodes)), 2 * _REACH / nodes
-    z, factor, weight, tail, density = rows[0], rows[1], rows[2], rows[3], rows[4]
+    rows, step = as_lanes(scratch(7, nodes)), 2 * _REACH / nodes
+    z, factor, weight, tail, density = rows[0], rows[1], rows[2], rows[3:5], rows[5:]
     for j in range(len(z)):
         z[j] = (load(COUNTING, 0) + (j * LANES + 0.5)) * step - _REACH
         factor[j], weight[j] = fast_exp(sigma * z[j]), step * fast_exp(log_pdf(z[j]))
     for i in range(len(logp)):
         low, high, mean = strips[LOW, i], min(strips[HIGH, i], _HUGE), strips[MEAN, i]
-        is_next = i > 0 and low == strips[HIGH, i - 1] and mean == strips[MEAN, i - 1]
+        if not (i > 0 and low == strips[HIGH, i - 1] and mean == strips[MEAN, i - 1]):
+            _fill_tails(low, mean, factor, tail[i % 2], density[i % 2])
+        _fill_tails(high, mean, factor, tail[1 - i % 2], density[1 - i % 2])
         mass = at_low = at_high = at_mean = at_sigma = repeat(0.0)
         for j in range(len(z)):
-            start, stop = low * factor[j] - mean, clipped(high * factor[j] - mean, _HUGE)
-            below, before = (tail[j], density[j]) if is_next else cdf_pdf(-abs(start))
-            tail[j], density[j] = above, after = cdf_pdf(-abs(stop))
+            start, stop = low * factor[j] - mean, high * factor[j] - mean
+            below, before, above, after = tail[i % 2, j], density[i % 2, j], tail[1 - i % 2, j], density[1 - i % 2, j]
             between = if_less(0.0, start, below - above, if_less(stop, 0.0, above - below, 1.0 - above - below))
             mass, at_mean = mass + weight[j] * between, at_mean + weight[j] * (before - after)
             before, after = weight[j] * factor[j] * before, weight[j] * factor[j] * after

@@ -13,8 +13,9 @@ import numpy as np
 
 from bayesmeta.numerics.jit import inline, jit, lean
 from bayesmeta.numerics.memory import scratch
-from bayesmeta.numerics.normal import cdf_pdf, fast_exp, fast_log, log_cdf_slope, log_pdf
+from bayesmeta.numerics.normal import both_sides, cdf_pdf, fast_exp, fast_log, log_cdf_slope, log_pdf, mills
 from bayesmeta.numerics.simd import (
+    COUNTING,
     LANES,
     Lanes,
     as_lanes,
@@ -22,14 +23,17 @@ from bayesmeta.numerics.simd import (
     if_less,
     largest_of,
     load,
-    present,
     repeat,
     store,
+    total_of,
     whole_lanes,
 )
 
 #: The rows that describe strips, and that hold the derivatives by them.
 LOW, HIGH, MEAN, CORRELATION = range(4)
+# What is found at an edge: Φ(edge), and `_dependence`; then the derivatives of P(x < edge, success) by the edge, by the
+# mean over φ(mean), and by rho.
+_SHARE, _DEPENDENCE, _BY_EDGE, _BY_MEAN, _BY_RHO = range(5)
 _MOST_NODES = 16
 # [nodes or weights, number of nodes, node] of the Gauss-Legendre rules on 0-1.
 _RULES = np.zeros((2, _MOST_NODES + 1, _MOST_NODES))
@@ -43,17 +47,16 @@ _FAR = 40.0
 
 
 @inline
-def _dependence(low: Lanes, high: Lanes, mean: Lanes, sign: Lanes, end: Lanes) -> Lanes:
-    """What a correlation of sign · tanh(end) takes from a strip, by Plackett's identity, to within 2e-15.
+def _dependence(edge: Lanes, mean: Lanes, sign: Lanes, end: Lanes) -> Lanes:
+    """What a correlation of sign · tanh(end) takes from P(x < edge, success), by Plackett's identity, to within 2e-15.
 
-    At each edge it integrates over the correlation tanh(y). The nodes are placed in v = e^(|y| / 2).
+    It integrates over the correlation tanh(y). The nodes are placed in v = e^(|y| / 2).
     """
     longest = largest_of(end)
     longest = longest if 0 < longest < 20 else 0.0
     panels = 1 + int(longest / 1.3)
     size = min(5 + int(8.6 * longest / panels), _MOST_NODES)
-    low_plus, low_minus = 0.125 * _square(low + sign * mean), 0.125 * _square(low - sign * mean)
-    high_plus, high_minus = 0.125 * _square(high + sign * mean), 0.125 * _square(high - sign * mean)
+    plus, minus = 0.125 * _square(edge + sign * mean), 0.125 * _square(edge - sign * mean)
     first, growth, total = repeat(1.0), fast_exp(end * (0.5 / panels)), repeat(0.0)
     for _ in range(panels):
         length = first * (growth - 1.0)
@@ -63,8 +66,7 @@ def _dependence(low: Lanes, high: Lanes, mean: Lanes, sign: Lanes, end: Lanes) -
             up = 1.0 + grown
             both = 1.0 / (grown * up)
             down, weight = up * up * both, v * grown * both * length * _RULES[1, size, node]
-            at_high, at_low = fast_exp(-high_plus * up - high_minus * down), fast_exp(-low_plus * up - low_minus * down)
-            total += weight * (at_high - at_low)
+            total += weight * fast_exp(-plus * up - minus * down)
         first *= growth
     return total * sign * (2 / math.pi)
 
@@ -72,13 +74,6 @@ def _dependence(low: Lanes, high: Lanes, mean: Lanes, sign: Lanes, end: Lanes) -
 @inline
 def _square(x: Lanes) -> Lanes:
     return x * x
-
-
-@inline
-def _at_edge(edge: Lanes, mean: Lanes, rho: Lanes, steep: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Φ(edge); then the derivatives of P(x < edge, success) by edge, by mean over φ(mean), and by rho."""
-    (share, density), (given, slope) = cdf_pdf(edge), cdf_pdf((mean + rho * edge) * steep)
-    return share, density * given, cdf_pdf((edge + rho * mean) * steep)[0], -density * slope * steep
 
 
 @jit
@@ -96,12 +91,11 @@ def _small_strip(low: float, high: float, mean: float, rho: float) -> tuple[floa
     """
     s = math.sqrt(1 - rho * rho)
     left, right = -abs(mean) - 4, abs(mean) + 4
-    for _ in range(24):
-        middle = 0.5 * (left + right)
-        if rho * _log_integrand(middle, mean, rho, s)[1] > middle:
-            left = middle
-        else:
-            right = middle
+    for _ in range(8):
+        width = (right - left) / (LANES + 1)
+        x = left + width * (load(COUNTING, 0) + 1.0)
+        left += width * total_of(if_less(x * s, rho * both_sides((mean + rho * x) / s)[2], 1.0, 0.0))
+        right = left + width
     mode = min(max(left, low), high)
     top, hazard = _log_integrand(mode, mean, rho, s)
     slope = rho * hazard - mode
@@ -119,13 +113,14 @@ def _small_strip(low: float, high: float, mean: float, rho: float) -> tuple[floa
             length = min(room, 3.0, 12 / abs(rho * hazard - start))
             if min(rho * start, rho * (start + direction * length)) + mean < 7 * s:
                 length = min(length, max(4 * s, mean + rho * start - 7 * s))
-            for j in range(len(_NODES)):
-                x = start + direction * length * _NODES[j]
-                height, hazard = _log_integrand(x, mean, rho, s)
-                part = length * _WEIGHTS[j] * math.exp(height - top)
-                mass += part
-                by_mean += part * hazard
-                by_rho += part * hazard * (x + rho * mean) / (s * s)
+            for j in range(0, _MOST_NODES, LANES):
+                x, weight = start + direction * length * load(_NODES, j), length * load(_WEIGHTS, j)
+                z = (mean + rho * x) / s
+                both = weight * fast_exp(log_pdf(x) + log_pdf(z) - top)
+                tail = both * mills(abs(z))
+                mass += total_of(if_less(z, 0.0, tail, weight * fast_exp(log_pdf(x) - top) - tail))
+                by_mean += total_of(both) / s
+                by_rho += total_of(both * (x + rho * mean)) / s**3
             start += direction * length
             room -= length
     value = top + math.log(mass)
@@ -134,41 +129,69 @@ def _small_strip(low: float, high: float, mean: float, rho: float) -> tuple[floa
     return value, by_low, by_high, by_mean / mass, by_rho / mass
 
 
-@inline
-def _at(strips: np.ndarray, i: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    low, high = clipped(load(strips[LOW], i), _FAR), clipped(load(strips[HIGH], i), _FAR)
-    return low, high, load(strips[MEAN], i), load(strips[CORRELATION], i)
+@lean
+def _distinct_edges(strips: np.ndarray, size: int, edges: np.ndarray, place: np.ndarray) -> int:
+    """List the finite edges as edges[LOW, MEAN or CORRELATION, edge], and return their number.
+
+    A strip that starts where the last one ended shares that edge. place[LOW or HIGH, strip] is -1 for an infinite one.
+    """
+    count = 0
+    for i in range(size):
+        mean, rho = strips[MEAN, i], strips[CORRELATION, i]
+        for side in range(2):
+            edge, last = strips[side, i], count - 1
+            if edge == (np.inf if side else -np.inf):
+                place[side, i] = -1
+            elif count and edge == edges[LOW, last] and mean == edges[MEAN, last] and rho == edges[CORRELATION, last]:
+                place[side, i] = last
+            else:
+                edges[LOW, count], edges[MEAN, count], edges[CORRELATION, count] = edge, mean, rho
+                place[side, i], count = count, count + 1
+    return count
+
+
+@lean
+def _at_edges(edges: np.ndarray, count: int, found: np.ndarray) -> None:
+    """Fill in found[row, edge]. Short loops let the processor overlap the work on one set of lanes with the next."""
+    given, out, batches = as_lanes(edges), as_lanes(found), whole_lanes(count) // LANES
+    steep, end = out[_BY_RHO], out[_DEPENDENCE]
+    for j in range(batches):
+        size, given[LOW, j] = abs(given[CORRELATION, j]), clipped(given[LOW, j], _FAR)
+        steep[j] = 1.0 / np.sqrt(1.0 - size * size)
+        end[j] = fast_log((1.0 + size) * steep[j])
+    for j in range(batches):
+        sign = if_less(given[CORRELATION, j], 0.0, -1.0, 1.0)
+        out[_DEPENDENCE, j] = _dependence(given[LOW, j], given[MEAN, j], sign, end[j])
+    for j in range(batches):
+        edge, mean, rho = given[LOW, j], given[MEAN, j], given[CORRELATION, j]
+        (out[_SHARE, j], density), (success, slope) = cdf_pdf(edge), cdf_pdf((mean + rho * edge) * steep[j])
+        out[_BY_EDGE, j], out[_BY_MEAN, j] = density * success, cdf_pdf((edge + rho * mean) * steep[j])[0]
+        out[_BY_RHO, j] = -density * slope * steep[j]
 
 
 @lean
 def log_strips(strips: np.ndarray, logp: np.ndarray, by: np.ndarray) -> None:
-    """Fill in the logs of the first len(logp) of strips[row, strip], and their derivatives by[row, strip].
-
-    Short loops let the processor overlap the work on one set of lanes with that on the next.
-    """
-    work = as_lanes(scratch(3, whole_lanes(len(logp))))
-    end, steep, p = work[0], work[1], work[2]
-    for j in range(len(p)):
-        size = if_less(0.0, present(len(logp), j), abs(load(strips[CORRELATION], j * LANES)), 0.0)
-        steep[j] = 1.0 / np.sqrt(1.0 - size * size)
-        end[j] = fast_log((1.0 + size) * steep[j])
-    for j in range(len(p)):
-        low, high, mean, rho = _at(strips, j * LANES)
-        p[j] = -_dependence(low, high, mean, if_less(rho, 0.0, -1.0, 1.0), end[j])
-    for j in range(len(p)):
-        low, high, mean, rho = _at(strips, j * LANES)
-        success, at_mean = cdf_pdf(mean)
-        lower, upper = _at_edge(low, mean, rho, steep[j]), _at_edge(high, mean, rho, steep[j])
-        p[j] += (upper[0] - lower[0]) * success
-        store(by[LOW], j * LANES, -lower[1])
-        store(by[HIGH], j * LANES, upper[1])
-        store(by[MEAN], j * LANES, (upper[2] - lower[2]) * at_mean)
-        store(by[CORRELATION], j * LANES, upper[3] - lower[3])
-    for j in range(len(p)):
-        store(logp, j * LANES, if_less(_SMALL, p[j], fast_log(p[j]), np.nan))
-        scale = 1.0 / p[j]
+    """Fill in the logs of the first len(logp) of strips[row, strip], and their derivatives by[row, strip]."""
+    size = len(logp)
+    edges, found, work = scratch(4, whole_lanes(2 * size)), scratch(5, whole_lanes(2 * size + 2)), scratch(3, size)
+    place, share = work[:2], work[2]
+    _at_edges(edges, _distinct_edges(strips, size, edges, place), found)
+    # The last two places stand for minus and plus infinity.
+    for row in range(5):
+        found[row, -2], found[row, -1] = 0.0, row in (_SHARE, _BY_MEAN)
+    for i in range(size):
+        low, high = -2 if place[LOW, i] < 0 else int(place[LOW, i]), int(place[HIGH, i])
+        share[i], logp[i] = found[_SHARE, high] - found[_SHARE, low], found[_DEPENDENCE, low] - found[_DEPENDENCE, high]
+        by[LOW, i], by[HIGH, i] = -found[_BY_EDGE, low], found[_BY_EDGE, high]
+        by[MEAN, i] = found[_BY_MEAN, high] - found[_BY_MEAN, low]
+        by[CORRELATION, i] = found[_BY_RHO, high] - found[_BY_RHO, low]
+    for i in range(0, size, LANES):
+        success, at_mean = cdf_pdf(load(strips[MEAN], i))
+        p = load(logp, i) + load(share, i) * success
+        store(logp, i, if_less(_SMALL, p, fast_log(p), np.nan))
+        scale = 1.0 / p
         for row in range(4):
-            store(by[row], j * LANES, load(by[row], j * LANES) * scale)
+            store(by[row], i, load(by[row], i) * (scale * at_mean if row == MEAN else scale))
     for i in range(len(logp)):
         if math.isnan(logp[i]):
             found = _small_strip(strips[LOW, i], strips[HIGH, i], strips[MEAN, i], strips[CORRELATION, i])

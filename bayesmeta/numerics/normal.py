@@ -65,7 +65,7 @@ def logs_of_positive(values: np.ndarray) -> None:
 
 
 @inline
-def _mills(z: Lanes) -> Lanes:
+def mills(z: Lanes) -> Lanes:
     """Φ(-z) / φ(z) for z ≥ 0."""
     inverse = 1.0 / (z + _PIVOT)
     return _polynomial(_MILLS, 22, 1.0 - 2 * _PIVOT * inverse) * inverse
@@ -80,16 +80,16 @@ def log_pdf(z: Lanes) -> Lanes:
 def cdf_pdf(z: Lanes) -> tuple[Lanes, Lanes]:
     """Φ(z) and φ(z)."""
     density = fast_exp(log_pdf(z))
-    tail = density * _mills(abs(z))
+    tail = density * mills(abs(z))
     return if_less(z, 0.0, tail, 1.0 - tail), density
 
 
 @inline
 def both_sides(z: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Φ(z) and 1 - Φ(z), then the derivatives of their logs."""
-    density, mills = fast_exp(log_pdf(z)), _mills(abs(z))
-    rare, common = density * mills, 1.0 - density * mills
-    both = 1.0 / (mills * common)
+    density, ratio = fast_exp(log_pdf(z)), mills(abs(z))
+    rare, common = density * ratio, 1.0 - density * ratio
+    both = 1.0 / (ratio * common)
     steep, gentle = common * both, rare * both
     lower, upper = if_less(z, 0.0, rare, common), if_less(z, 0.0, common, rare)
     return lower, upper, if_less(z, 0.0, steep, gentle), -if_less(z, 0.0, gentle, steep)
@@ -99,8 +99,8 @@ def both_sides(z: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
 def log_cdf(z: float) -> float:
     """log Φ(z)."""
     if z < 0:
-        return log_pdf(z) + math.log(_mills(-z))
-    return math.log1p(-fast_exp(log_pdf(z)) * _mills(z))
+        return log_pdf(z) + math.log(mills(-z))
+    return math.log1p(-fast_exp(log_pdf(z)) * mills(z))
 
 
 @jit
