@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from bayesmeta.critical_test.confidence_test import ConfidenceTest
 from bayesmeta.critical_test.ranking_test import RankTest
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import to_counts
 from bayesmeta.families.bim import RecallBIM
 from bayesmeta.families.confidence import StaticConfidence
 from bayesmeta.families.meta_d import MetaSensitivity
@@ -21,6 +20,7 @@ from bayesmeta.families.sdrm import DetectionAndRetrieval
 from bayesmeta.families.sdt import SignalDetection
 from bayesmeta.families.two_high_threshold import TwoThresholds
 from bayesmeta.model import Model
+from bayesmeta.numerics.kernel import to_counts
 from bayesmeta.options import check_names
 
 __all__ = [

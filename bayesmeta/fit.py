@@ -76,6 +76,15 @@ class Fit(Sampled):
         """
         return estimates.correlations(self, covariates, [accept] if isinstance(accept, str) else accept)
 
+    def individual_differences(self, *parameters: str, runs: int = 4) -> Finding:
+        """Each parameter's `reliability`, and its `correlations` between within cells, each with a Bayes factor.
+
+        A correlation far from zero takes up to `runs` extra runs of the sampler.
+        """
+        from bayesmeta.evidence.individuals import individual_differences
+
+        return individual_differences(self, parameters, runs)
+
     def check(self, draws: int | None = None) -> Finding:
         """Posterior predictive checks: T1 and T2, each participant's misfit, and the response distribution."""
         from bayesmeta.results.checks import posterior_check

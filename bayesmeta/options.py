@@ -87,3 +87,9 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}.")
     return int(value)
+
+
+def check_size(name: str, value: Any, example: float) -> None:
+    """Refuse anything but a finite number above zero, or None."""
+    if value is not None and not (isinstance(value, int | float) and 0 < value < np.inf):
+        raise InputError(f"{name} is a number above 0, such as {example:g}; not {value!r}.")

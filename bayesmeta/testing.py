@@ -11,11 +11,11 @@ from scipy import stats
 
 from bayesmeta.data.doubts import GUARDS
 from bayesmeta.data.files import read_table
-from bayesmeta.families.base import Family, from_counts
+from bayesmeta.families.base import Family
 from bayesmeta.families.gradients import near_centres, slopes
 from bayesmeta.loading import load
 from bayesmeta.model import Model
-from bayesmeta.numerics.kernel import Observations, gather
+from bayesmeta.numerics.kernel import Observations, from_counts, gather
 from bayesmeta.options import options_of
 from bayesmeta.simulation import family_of, family_type, simulate
 

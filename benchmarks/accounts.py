@@ -8,7 +8,7 @@ import bayesmeta as bm
 from bayesmeta.families.confidence import ACCOUNTS
 from benchmarks.timing import BAYESMETA, Table, call, process, warm_up
 
-_MOST_SECONDS = 120
+_MOST_SECONDS = 900
 
 
 def accounts(shared: Path, scratch: Path) -> None:

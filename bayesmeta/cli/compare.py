@@ -11,10 +11,9 @@ from bayesmeta.cli.arguments import add_options, build_model, given_options
 from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.cli.run import read_analysis
 from bayesmeta.errors import InputError
-from bayesmeta.evidence.between_models import check_effort
 from bayesmeta.evidence.rivals import Rivals
 from bayesmeta.frequentist.comparison import compare_ml
-from bayesmeta.options import check_names, normalise, option, options_of
+from bayesmeta.options import check_names, check_size, normalise, option, options_of
 from bayesmeta.provenance import installed_versions
 from bayesmeta.results.display import Display
 
@@ -33,7 +32,7 @@ class Comparing:
 
     def __post_init__(self) -> None:
         normalise(self)
-        check_effort(self.effort)
+        check_size("effort", self.effort, 4)
         check_names([self.leave_out], ["trial", "participant"], "choice", "leave_out")
         if (self.pool or self.bootstrap is not None) and not self.ml:
             raise InputError("--pool and --bootstrap are for maximum likelihood. Add --ml, or leave them out.")

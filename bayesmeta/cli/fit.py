@@ -10,18 +10,18 @@ from bayesmeta.cli.arguments import build_model, parse_model
 from bayesmeta.cli.output import OutputFolder, deliver, named_files
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.analysis import Analysis, data_record, describe_analysis
-from bayesmeta.evidence.constraints import check_expected_difference, parse_constraints
+from bayesmeta.evidence.constraints import parse_constraints
 from bayesmeta.evidence.quantities import parse_quantity
 from bayesmeta.fit import Fit
 from bayesmeta.frequentist.goodness import Assessed, with_own_errors
 from bayesmeta.frequentist.pooling import check_pooling
 from bayesmeta.model import Model
-from bayesmeta.options import normalise, option, options_of
+from bayesmeta.options import check_size, normalise, option, options_of
 from bayesmeta.posterior import convergence
 from bayesmeta.posterior.maximum_likelihood import Maxima, summarise_maxima
 from bayesmeta.provenance import installed_versions
 from bayesmeta.results.display import describe_maxima
-from bayesmeta.results.estimates import whole_summary
+from bayesmeta.results.measures import measure_tables
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,9 @@ class Fitting:
         False, "flag", "whether the summary has means over people, and not the median person"
     )
     derive: tuple[str, ...] = option((), "texts", "an expression in the group values to summarise, as in 'D1 * d1'")
+    individual_differences: bool = option(
+        False, "flag", "whether to add the measures' split-half reliability, and extra runs for strong correlations"
+    )
     posterior_only: bool = option(False, "flag", "whether to leave out the checks, Bayes factors and report")
     hypothesis: tuple[str, ...] = option((), "texts", "a hypothesis to test, as in 'p_exp[delayed] > p_exp[immediate]'")
     expected_difference: float | None = option(
@@ -53,9 +56,11 @@ class Fitting:
 
     def __post_init__(self) -> None:
         normalise(self)
-        check_expected_difference(self.expected_difference)
+        check_size("expected_difference", self.expected_difference, 0.3)
         if self.hypothesis and (self.ml or self.posterior_only):
             raise InputError("A hypothesis needs the Bayes factors that --ml and --posterior-only leave out.")
+        if self.individual_differences and self.posterior_only:
+            raise InputError("--posterior-only leaves out what --individual-differences adds. Keep one.")
         if self.ml and (self.derive or self.population_mean):
             raise InputError("--derive and --population-mean are for the hierarchical fit. Leave them out, or --ml.")
         if (self.intervals or self.bootstrap is not None) and not self.ml:
@@ -78,7 +83,8 @@ def _maximum_likelihood(model: Model, fitting: Fitting, folder: OutputFolder | N
         tables = {"summary": summary, "participants": table, "left_out": model.data.left_out(), **fit.tables}
         record = {"method": "maximum likelihood", "pool": fitting.pool, "converged": True} | fit.record
         record |= dict.fromkeys(["divergences", "worst_ess", "worst_r_hat"])
-        return tables | model.describe(), record | data_record(model) | {"versions": installed_versions()}
+        tables |= model.describe() | measure_tables(model, fitting.individual_differences)
+        return tables, record | data_record(model) | {"versions": installed_versions()}
 
     # The test of fit follows the estimates, in three columns.
     shown = describe_maxima(model, table.iloc[:, : estimates.shape[1] + 3], summary, fitting.pool)
@@ -88,15 +94,16 @@ def _maximum_likelihood(model: Model, fitting: Fitting, folder: OutputFolder | N
 
 def _deliver(analysis: Analysis, fitting: Fitting, folder: OutputFolder | None, pages: dict[str, str]) -> None:
     def results() -> tuple[Any, ...]:
-        tables, mean = analysis.tables(), fitting.population_mean
-        tables |= {"summary": whole_summary(analysis.fit, True)} if mean else {}
-        return tables, analysis.record() | {"population_mean": mean}, analysis.fit, pages
+        mean = fitting.population_mean
+        return analysis.tables(mean), analysis.record() | {"population_mean": mean}, analysis.fit, pages
 
     deliver(describe_analysis(analysis, fitting.population_mean).text(), folder, results)
 
 
 def _analysis(fit: Fit, fitting: Fitting) -> Analysis:
-    analysis = Analysis.of(fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference)
+    analysis = Analysis.of(
+        fit, fitting.hypothesis, fitting.posterior_only, fitting.expected_difference, fitting.individual_differences
+    )
     derived = {"derived": fit.derive(*fitting.derive)} if fitting.derive else {}
     return replace(analysis, more={**derived, **analysis.more}, pooling=fit.pooling() if fitting.pool else None)
 

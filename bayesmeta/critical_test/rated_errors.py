@@ -13,7 +13,7 @@ from bayesmeta.data.scale import Scale
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError
 from bayesmeta.families.base import Responses
-from bayesmeta.families.rated import declared_scale
+from bayesmeta.families.rating_scale import declared_scale
 from bayesmeta.families.recognition_ratings import RecognitionRatings
 from bayesmeta.families.scale_use import use_of_scale
 from bayesmeta.options import check_names, option

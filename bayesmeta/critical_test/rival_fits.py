@@ -11,10 +11,10 @@ from scipy.optimize import minimize
 
 from bayesmeta.data.files import read_table
 from bayesmeta.design.spec import Spec
-from bayesmeta.families.base import from_counts
 from bayesmeta.families.sdt import SignalDetection
 from bayesmeta.families.strength_classes import StrengthClasses
 from bayesmeta.families.two_high_threshold import TwoThresholds
+from bayesmeta.numerics.kernel import from_counts
 from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.posterior.target import Target
 

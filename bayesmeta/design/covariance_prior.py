@@ -178,12 +178,13 @@ class Covariance:
     def untapered(self, rng: np.random.Generator, draws: int) -> tuple[np.ndarray, np.ndarray]:
         from scipy.stats import wishart
 
-        sigma = np.zeros((draws, *self.together.shape))
+        scale, correlation = np.empty((draws, len(self.block))), np.empty((draws, len(self.pairs[0])))
         for members in self.blocks:
             size = len(members)
             freedom = size + 1 if self.shape is None else size - 1 + 2 * self.shape
             drawn = np.reshape(wishart.rvs(freedom, np.eye(size), draws, rng), (draws, size, size))
-            sigma[:, members[:, None], members] = np.linalg.inv(drawn) if self.shape is None else drawn
-        scale, (rows, columns) = np.sqrt(np.diagonal(sigma, axis1=1, axis2=2)), self.pairs
-        sd = sample_sizes(self.spread, rng, draws) * (scale if self.shape is None else 1)
-        return sd, sigma[:, rows, columns] / scale[:, rows] / scale[:, columns]
+            sigma, (rows, columns) = np.linalg.inv(drawn) if self.shape is None else drawn, np.tril_indices(size, -1)
+            scale[:, members] = root = np.sqrt(np.diagonal(sigma, axis1=1, axis2=2))
+            inside = self.block[self.pairs[0]] == self.block[members[0]]
+            correlation[:, inside] = sigma[:, rows, columns] / root[:, rows] / root[:, columns]
+        return sample_sizes(self.spread, rng, draws) * (scale if self.shape is None else 1), correlation

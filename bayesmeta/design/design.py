@@ -13,9 +13,10 @@ from bayesmeta.design.covariance_prior import TAPER, TAPERED, Covariance, lkj_sh
 from bayesmeta.design.identification import check_formulas
 from bayesmeta.design.linear import Linear, projection, times
 from bayesmeta.design.rules import make_rules
-from bayesmeta.design.spec import Spec
-from bayesmeta.design.terms import Terms
+from bayesmeta.design.spec import SCOPES, Spec
+from bayesmeta.design.terms import Term, Terms
 from bayesmeta.errors import InputError, listed
+from bayesmeta.options import check_names
 
 # With more traits than this, `correlate="auto"` lets only those of one parameter, or of one kin, correlate.
 FULL_COVARIANCE = 16
@@ -66,15 +67,19 @@ class Design:
 
     def _covariance(self) -> Covariance:
         kin = {element: p.kin for p in self.spec.family.parameters if p.kin for element in p.elements}
+        named = {p.name: p.elements for p in self.spec.family.parameters if p.name not in SCOPES}
         self.correlate = self.spec.correlate
+        check_names([self.correlate], [*SCOPES, *named], "choice", "correlate")
         if self.correlate == "auto":
             self.correlate = "all" if len(self.traits) <= FULL_COVARIANCE else "related" if kin else "parameter"
-        joined = kin if self.correlate == "related" else {}
-        keys = [
-            trait.block or ("" if self.correlate == "all" else joined.get(trait.element, trait.element))
-            for trait in self.traits
-        ]
-        keys = [trait.name for trait in self.traits] if self.correlate == "none" else keys
+
+        def key(trait: Term) -> str:
+            if self.correlate == "none" or trait.element not in named.get(self.correlate, [trait.element]):
+                return trait.name
+            joined = kin.get(trait.element) if self.correlate == "related" else None
+            return trait.block or ("" if self.correlate == "all" else joined or trait.element)
+
+        keys = list(map(key, self.traits))
         taper = (self.spec.covariance == TAPERED) / TAPER
         return Covariance.of(keys, [trait.prior for trait in self.traits], lkj_shape(self.spec.covariance), taper)
 

@@ -116,6 +116,11 @@ class Draws:
         return replace(self, deviation=self.deviation[..., :0, :])
 
     @property
+    def population(self) -> np.ndarray:
+        """The start of a draw's vector: the coefficients, SDs and correlations."""
+        return np.concatenate([self.coefficient, self.sd, self.correlation, self.item_sd, self.item_correlation], -1)
+
+    @property
     def effects(self) -> np.ndarray:
         """Coefficients and item effects, as `Linear.fixed_part` takes them."""
         return np.concatenate([self.coefficient, self.item_effect], axis=-1)

@@ -75,8 +75,7 @@ class Groups:
 
     def monitored(self, draws: Draws) -> tuple[list[str], np.ndarray]:
         """Names and values[..., quantity] of all that must converge: group values, coefficients, SDs, correlations."""
-        parts = [draws.coefficient, draws.sd, draws.correlation, draws.item_sd, draws.item_correlation]
-        return self._monitored_names, np.concatenate([self.values(draws.coefficient), *parts], axis=-1)
+        return self._monitored_names, np.concatenate([self.values(draws.coefficient), draws.population], axis=-1)
 
     def population_means(self, draws: Draws) -> np.ndarray:
         """values[chain, draw, row], averaged over the population of participants at fixed quasi-random points."""

@@ -10,6 +10,9 @@ from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.options import check_names, normalise, option, options_of, plain
 
+#: What `correlate` takes beside a parameter's name.
+SCOPES = ("auto", "all", "related", "parameter", "none")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
@@ -30,7 +33,9 @@ class Spec:
     fixed: Mapping[str, Any] = option({}, "mapping", "a constant value per parameter, as in NAME=0")
     priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in NAME.mu='normal(0, 0.5)'")
     covariance: str = option("auto", "text", "the covariance prior: inverse-wishart, tapered, lkj, lkj(2) or auto")
-    correlate: str = option("auto", "text", "which traits may correlate: all, related, parameter, none, or auto")
+    correlate: str = option(
+        "auto", "text", "which traits may correlate: all, related, parameter, none, auto, or a name"
+    )
     numeric: tuple[str, ...] = option((), "names", "columns of a few whole numbers that formulas take as covariates")
     exclude: str | None = option(None, "text", "the participants to leave out, as in 'accuracy < 0.6 or trials < 50'")
     accept: tuple[str, ...] = option((), "names", "doubts about the data to set aside, by the names that errors give")
@@ -41,7 +46,6 @@ class Spec:
         object.__setattr__(self, "covariance", self._covariance())
         unnamed = (column for column in self.family.confined if column not in self.within)
         object.__setattr__(self, "within", (*self.within, *unnamed))
-        check_names([self.correlate], ["auto", "all", "related", "parameter", "none"], "choice", "correlate")
         check_names(self.accept, GUARDS, "doubt called", "accept")
         if not isinstance(self.exclude, str | None):
             raise InputError(f"exclude is one condition, such as 'accuracy < 0.6'; not {self.exclude!r}.")

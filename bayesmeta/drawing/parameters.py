@@ -14,7 +14,7 @@ from bayesmeta.drawing.style import COLOURS, DOTS, INK, POINT, REFERENCE, line, 
 from bayesmeta.errors import InputError
 from bayesmeta.options import check_names
 from bayesmeta.results import curves
-from bayesmeta.results.estimates import all_contrasts, summary
+from bayesmeta.results.estimates import all_contrasts, main_parameters, summary
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
@@ -24,15 +24,8 @@ _PRIOR = "#E4E4E4"
 type Names = str | Sequence[str] | None
 
 
-def main_parameters(fit: "Sampled", table: pd.DataFrame) -> list[str]:
-    """The table's parameters, without the elements of vectors such as the criteria unless it has no others."""
-    elements = {name for parameter in fit.model.family.parameters if parameter.size for name in parameter.elements}
-    names = list(dict.fromkeys(table["parameter"]))
-    return [name for name in names if name not in elements] or names
-
-
 def _by_parameter(fit: "Sampled", table: pd.DataFrame, parameters: Names) -> dict[str, pd.DataFrame]:
-    names = [parameters] if isinstance(parameters, str) else parameters or main_parameters(fit, table)
+    names = [parameters] if isinstance(parameters, str) else parameters or main_parameters(fit, table["parameter"])
     check_names(names, list(dict.fromkeys(table["parameter"])), "parameter", "this plot")
     return {name: table[table["parameter"] == name] for name in names}
 

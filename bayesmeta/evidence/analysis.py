@@ -12,6 +12,7 @@ from bayesmeta.results import estimates
 from bayesmeta.results.display import Display, caveats, data_notes, describe_fit, fixed_contrast_notes
 from bayesmeta.results.estimates import all_contrasts
 from bayesmeta.results.finding import LONGEST_SHOWN, Finding
+from bayesmeta.results.measures import measure_tables
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
@@ -32,6 +33,18 @@ def data_record(model: "Target") -> dict[str, Any]:
     }
 
 
+def _individual_tables(fit: "Sampled", thorough: bool) -> dict[str, pd.DataFrame]:
+    from bayesmeta.evidence.individuals import FEWEST_PEOPLE, individual_differences, pairs_of_cells
+    from bayesmeta.evidence.ties import RUNS
+
+    design = fit.model.design
+    pairs = pairs_of_cells(fit, estimates.main_parameters(fit, (trait.element for trait in design.traits)))
+    if not design.traits or design.people < FEWEST_PEOPLE or (len(pairs) > LONGEST_SHOWN and not thorough):
+        return {}
+    found = individual_differences(fit, (), RUNS * thorough)
+    return {"reliability": found.reliability, "correlations_between_cells": found.correlations}
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
     """`check`, `loo` and `evidence` are None where they were not asked for, or do not apply."""
@@ -42,7 +55,7 @@ class Analysis:
     loo: Finding | None = None
     evidence: Finding | None = None
     hypotheses: tuple[Finding, ...] = ()
-    #: Further tables by the names of their files: `population_means`, and `derived` if any expression was asked for.
+    #: Further tables by the names of their files: such as `population_means` and `derived`.
     more: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     pooling: Finding | None = None
 
@@ -53,7 +66,9 @@ class Analysis:
         hypotheses: Sequence[str] = (),
         posterior_only: bool = False,
         expected_difference: float | None = None,
+        individual_differences: bool = False,
     ) -> "Analysis":
+        """With `individual_differences`, no time is spared on those."""
         if posterior_only:
             return cls(fit, all_contrasts(fit))
         from bayesmeta.evidence.encompassing import RUNGS
@@ -64,6 +79,7 @@ class Analysis:
         evidence = evidence_of(fit) if isinstance(fit.model.family, TheoryTest) and not fit.additions else None
         tested = tuple(test_hypothesis(fit, text, RUNGS, expected_difference) for text in hypotheses)
         more = {"population_means": estimates.population_means(fit)} if fit.model.design.traits else {}
+        more |= measure_tables(fit.model, individual_differences) | _individual_tables(fit, individual_differences)
         return cls(fit, all_contrasts(fit), posterior_check(fit), leave_one_out(fit), evidence, tested, more)
 
     @property
@@ -87,11 +103,11 @@ class Analysis:
         sampling = {"seed": fit.seed, "draws_per_chain": fit.draws.sd.shape[1], "versions": dict(fit.versions)}
         return record | data_record(fit.model) | sampling
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self, population_mean: bool = False) -> dict[str, pd.DataFrame]:
         """Every table that has rows, by the name of its file."""
         fit = self.fit
         tables = {
-            "summary": estimates.whole_summary(fit),
+            "summary": estimates.whole_summary(fit, population_mean),
             "participants": estimates.participants(fit),
             "standard_deviations": estimates.standard_deviations(fit),
             "correlations": estimates.correlations(fit),

@@ -11,6 +11,7 @@ from bayesmeta.errors import InputError
 from bayesmeta.evidence.bridge import Marginal, log_marginal
 from bayesmeta.evidence.figures import DECISIVE, Figure
 from bayesmeta.evidence.ladder import effective_share
+from bayesmeta.options import check_size
 from bayesmeta.posterior.progress import progress_bar
 from bayesmeta.posterior.sampled import Sampled
 from bayesmeta.results.finding import Finding, Sensitivity
@@ -21,11 +22,6 @@ _PRIORS = ("means and effects", "SDs")
 _MOST_DRAWS, _BLOCKS = 4000, 20
 # Reweighted draws that are worth fewer than this give no reliable figure.
 _FEWEST = 50
-
-
-def check_effort(effort: float) -> None:
-    if not (isinstance(effort, int | float) and 0 < effort < np.inf):
-        raise InputError(f"effort is a number above 0, such as 4; not {effort!r}.")
 
 
 def marginal_of(fit: Sampled, effort: float) -> Marginal:
@@ -89,7 +85,7 @@ def bayes_factor(fit: Any, other: Any, *, names: Sequence[str] = (), effort: flo
         or isinstance(names, str)
     ):
         raise InputError("Give two fits, as in bayes_factor(model.fit(), other.fit()), and two names if any.")
-    check_effort(effort)
+    check_size("effort", effort, 4)
     first, second = names or _default_names(fit, other)
     check_same_data({first: fit.model, second + " " * (first == second): other.model})
     one, two = marginal_of(fit, effort), marginal_of(other, effort)

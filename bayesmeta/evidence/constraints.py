@@ -13,15 +13,14 @@ import numpy as np
 from bayesmeta.arithmetic import Node, difference
 from bayesmeta.design.design import Design
 from bayesmeta.design.draws import Draws
-from bayesmeta.errors import InputError
 from bayesmeta.evidence.functions import Functions
 from bayesmeta.evidence.quantities import SPREADS, Quantities, Value
 from bayesmeta.evidence.region import Basis, Region
 from bayesmeta.families.parameters import IDENTITY
 
 _STEP = 1e-5
-# What counts as a difference of 1 in a correlation. That of an SD is the SD itself.
-_CORRELATION_UNIT = 0.75
+#: What counts as a difference of 1 in a correlation. That of an SD is the SD itself.
+CORRELATION_UNIT = 0.75
 _WHATEVER = "the model makes one of its comparisons true or false whatever the data"
 
 
@@ -53,15 +52,15 @@ class Constraints(Region):
         return (direction @ direction.T < -1 + 1e-9).any(axis=1)
 
 
-class _Comparison(NamedTuple):
+class Comparison(NamedTuple):
     larger: Node
     smaller: Node
     equal: bool
     label: str
 
 
-def _comparisons(reader: Quantities) -> list[_Comparison]:
-    parser, found = reader.parser, list[_Comparison]()
+def comparisons_in(reader: Quantities) -> list[Comparison]:
+    parser, found = reader.parser, list[Comparison]()
     while not found or parser.take("and", "&", ",", ";"):
         sides, signs = [reader.expression()], []
         while sign := parser.take("<", ">", "<=", ">=", "=", "=="):
@@ -71,14 +70,14 @@ def _comparisons(reader: Quantities) -> list[_Comparison]:
             reader.fail("compare values with <, > or =, as in 'a[deep] > a[shallow] > 0.5'")
         for ((left, first), (right, second)), sign in zip(itertools.pairwise(sides), signs, strict=True):
             found.append(
-                _Comparison(*((right, left) if sign == "<" else (left, right)), sign == "=", f"{first} {sign} {second}")
+                Comparison(*((right, left) if sign == "<" else (left, right)), sign == "=", f"{first} {sign} {second}")
             )
     if parser.ahead[-1]:
         reader.fail(f"did not expect {parser.ahead[-1]!r}. Join constraints with 'and'")
     return found
 
 
-def _on_link(reader: Quantities, comparison: _Comparison) -> Value | None:
+def _on_link(reader: Quantities, comparison: Comparison) -> Value | None:
     """larger - smaller, with a natural bound moved to the link scale, if that means what was written."""
     if (whole := reader.linear(difference(comparison.larger, comparison.smaller))) is None:
         return None
@@ -109,7 +108,7 @@ def _slopes(reader: Quantities, node: Node, at: Draws) -> tuple[np.ndarray, floa
     shifts = _STEP * (reader.group == np.arange(groups + 2)[:, None])[:, None, :, None] * weights
     people, changes = (reader.natural([node], at, shifts)[..., 0] - here) / _STEP, [0.0]
     units: dict[str, np.ndarray | float] = {"coefficient": 1, "sd": at.sd, "item_sd": at.item_sd}
-    for name, unit in (units | dict.fromkeys(["correlation", "item_correlation"], _CORRELATION_UNIT)).items():
+    for name, unit in (units | dict.fromkeys(["correlation", "item_correlation"], CORRELATION_UNIT)).items():
         if size := getattr(at, name).size:
             moved = replace(at[np.zeros(size, int)], **{name: getattr(at, name) + _STEP * unit * np.eye(size)})
             changes.append(np.abs(reader.natural([node], moved) - here).max() / _STEP)
@@ -132,7 +131,7 @@ def _check_prior(reader: Quantities, basis: Functions, region: Region) -> None:
 def parse_constraints(text: str, design: Design, around: Draws | None = None) -> Constraints:
     """What a test expects of a function depends on where it is taken: `around` one draw, or else anywhere."""
     reader, size = Quantities(text, design, "test"), len(design.coefficients)
-    comparisons = _comparisons(reader)
+    comparisons = comparisons_in(reader)
     linear = [_on_link(reader, comparison) for comparison in comparisons]
     sides = (side for each, row in zip(comparisons, linear, strict=True) if row is None for side in each[:2])
     nodes, rows = [node for node in dict.fromkeys(sides) if node.names], []
@@ -163,8 +162,3 @@ def parse_constraints(text: str, design: Design, around: Draws | None = None) ->
     if isinstance(basis, Functions):
         _check_prior(reader, basis, region)
     return region
-
-
-def check_expected_difference(size: float | None) -> None:
-    if size is not None and not (isinstance(size, int | float) and 0 < size < np.inf):
-        raise InputError(f"expected_difference is a size above 0, such as 0.3; not {size!r}.")

@@ -99,10 +99,12 @@ class Difference:
         """For an inequality against no difference, or for the equalities against a difference."""
         return self.against_none(0, scale).inverse() if self.is_equality else self.against_none(1, scale)
 
-    def resolve(self) -> None:
-        """Spend extra runs, as far as there are any, until the figure is precise."""
+    def resolve(self, enough: float = np.inf) -> None:
+        """Spend extra runs, as far as there are any, until the figure is precise or a difference wins by `enough`."""
 
         def done() -> bool:
+            if np.isfinite(enough) and self.against_none(0).exceeds(enough):
+                return True
             return self.ladder.resolved(self._tie) and self.as_stated().error <= 1.5 * PRECISION
 
         self.ladder.climb(self._tie, done)

@@ -48,7 +48,7 @@ def encompassing_bayes_factor(
     log_prior = region.basis.log_prior(region, design.prior_sd)
     if not np.isfinite(log_prior):
         raise InputError("The prior gives these constraints too little probability to compute. Widen it, or them.")
-    involved = region.basis.involved(region)
+    involved = region.basis.inputs(region)[: len(design.prior_sd)]
     priors = {scale: design.prior_sd * np.where(involved, scale, 1) for scale in PRIOR_SCALES}
     ladder.climb(region, lambda: ladder.resolved(region) or ladder.bounded(region, log_prior + enough))
     near, widest = ladder.nearness(region, ladder.pooled), priors[PRIOR_SCALES[-1]]

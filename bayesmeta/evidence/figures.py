@@ -23,6 +23,10 @@ class Figure(NamedTuple):
     def wins(self) -> bool:
         return self.value > DECISIVE and self.bound != "upper"
 
+    def exceeds(self, value: float) -> bool:
+        """Whether it does so beyond its error."""
+        return self.value - 2 * self.error > value and self.bound != "upper"
+
     @property
     def is_precise(self) -> bool:
         return self.bound is not None or self.error <= max(RELIABLE, _RELATIVE * abs(self.value))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,6 +18,12 @@ _SCORES = np.linspace(-3, 3, 121)
 _WINDOW = 0.12 + 0.04 * _SCORES**2
 # The share of the prior draws that counts as near the equalities.
 _NEAR = 0.04
+
+
+@lru_cache(1)
+def _from_prior(design: Design) -> list[Draws]:
+    rng = np.random.default_rng(0)
+    return [Draws.population_from_prior(design, _EACH, rng) for _ in range(_BATCHES)]
 
 
 class Functions(Basis):
@@ -36,10 +42,9 @@ class Functions(Basis):
 
     @cached_property
     def _spreads(self) -> Sequence[Draws]:
-        rng = np.random.default_rng(0)
         if self._uses_spreads:
-            return [Draws.population_from_prior(self.design, _EACH, rng) for _ in range(_BATCHES)]
-        return [Draws.population_from_prior(self.design, 1, rng)] * _BATCHES
+            return _from_prior(self.design)
+        return [Draws.population_from_prior(self.design, 1, np.random.default_rng(0))] * _BATCHES
 
     def _simulated(self, region: Region, sd: np.ndarray) -> np.ndarray:
         """The rows' values[prior draw, row]."""
@@ -55,16 +60,17 @@ class Functions(Basis):
     def prior_values(self, region: Region) -> np.ndarray:
         return self._simulated(region, self.design.prior_sd)
 
-    def involved(self, region: Region) -> np.ndarray:
-        size = len(self.design.coefficients)
-        usual = self._spreads[0][np.zeros(size + 1, int)]
-        values = region.values(replace(usual, coefficient=usual.coefficient + np.eye(size + 1, size)))
-        return np.asarray(~np.isclose(values[:-1], values[-1], 1e-12, 0).all(axis=1))
+    def inputs(self, region: Region) -> np.ndarray:
+        usual = self._spreads[0][0]
+        size = len(usual.population if self._uses_spreads else usual.coefficient)
+        vectors = np.append(usual.population, np.zeros(len(self.design.item_group)))
+        values = region.values(Draws.from_vectors(vectors + 0.1 * np.eye(size + 1, len(vectors), -1), self.design))
+        return np.asarray(~np.isclose(values[1:], values[0], 1e-12, 0).all(axis=1))
 
-    def linearised(self, region: Region, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
-        used, rows = self.involved(region), np.zeros((len(region.offset), len(self.design.coefficients)))
+    def linearised(self, region: Region, draws: Draws, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.zeros((len(region.offset), len(used)))
         *slopes, offsets = np.linalg.lstsq(
-            np.column_stack([draws.coefficient[:, used], np.ones(len(draws))]), region.values(draws)
+            np.column_stack([draws.population[:, np.flatnonzero(used)], np.ones(len(draws))]), region.values(draws)
         )[0]
         rows[:, used] = np.reshape(slopes, (-1, len(rows))).T
         return rows, offsets

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesmeta.evidence.constraints import Constraints, check_expected_difference, parse_constraints
+from bayesmeta.evidence.constraints import Constraints, parse_constraints
 from bayesmeta.evidence.differences import EFFECT_SIZE, SHAPE, Difference, differences_in, expected_size
 from bayesmeta.evidence.encompassing import PRIOR_SCALES, encompassing_bayes_factor
 from bayesmeta.evidence.figures import DECISIVE, Figure
 from bayesmeta.evidence.ladder import Ladder
+from bayesmeta.options import check_size
 from bayesmeta.posterior.progress import progress_bar
 from bayesmeta.results.finding import Finding, Sensitivity
 
@@ -85,7 +86,7 @@ def _prior_sentence(constraints: Constraints, row: int, size: float, given: floa
 
 def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: float | None) -> Finding:
     """Each inequality must beat no difference, and equalities must beat a difference, by a Bayes factor of 3."""
-    check_expected_difference(expected_difference)
+    check_size("expected_difference", expected_difference, 0.3)
     if fit.additions.has_potential:
         fit.additions.refuse("a Bayes factor", "a Potential changes the prior by an unknown amount")
     if added := [

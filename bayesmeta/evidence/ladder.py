@@ -41,13 +41,14 @@ class Estimate(NamedTuple):
     error: float
 
 
-def _distances(prior: Coefficients, coefficient: np.ndarray) -> np.ndarray:
-    return coefficient @ prior.tilt.T + prior.tilt_offset
+def _distances(prior: Coefficients, values: np.ndarray) -> np.ndarray:
+    return values[..., : prior.tilt.shape[1]] @ prior.tilt.T + prior.tilt_offset
 
 
-def _log_density(prior: Coefficients, coefficient: np.ndarray) -> np.ndarray:
-    penalty = np.logaddexp(0, -_distances(prior, coefficient)) @ prior.tilt_strength
-    return -0.5 * (((coefficient - prior.mean) / prior.sd) ** 2).sum(axis=-1) - penalty
+def _log_density(prior: Coefficients, values: np.ndarray) -> np.ndarray:
+    """At values that start as `Draws.population` does, up to the prior of the SDs and correlations."""
+    penalty = np.logaddexp(0, -_distances(prior, values)) @ prior.tilt_strength
+    return -0.5 * (((values[..., : len(prior.mean)] - prior.mean) / prior.sd) ** 2).sum(axis=-1) - penalty
 
 
 def _change(old: Coefficients, new: Coefficients, coefficient: np.ndarray) -> tuple[float, np.ndarray]:
@@ -105,7 +106,7 @@ class Ladder:
         shapes = [run.coefficient.shape[:2] for run in self._runs]
         block = np.concatenate([np.arange(c * n) * _BLOCKS_PER_CHAIN // n for c, n in shapes])
         run = np.repeat(np.arange(len(shapes)), [c * n for c, n in shapes])
-        density = np.array([_log_density(prior, self.pooled.coefficient) for prior in self._priors])
+        density = np.array([_log_density(prior, self.pooled.population) for prior in self._priors])
         whole, constants = _log_mixture(density, np.bincount(run), np.zeros(len(shapes)))
         self._mixtures = np.full((block.max() + 2, len(run)), np.inf)
         self._mixtures[0] = whole
@@ -134,11 +135,11 @@ class Ladder:
         tilt = partial(_change, self._base, prior)
         run = sample(
             fit.extended.space(tilt) if fit.extended else fit.model.compiled.under(prior).space,
-            lambda vectors: (design.coords["term"], vectors[..., added:]),
+            lambda vectors: ([""] * prior.tilt.shape[1], vectors[..., added:]),
             np.random.SeedSequence([fit.seed, number]),
             _RUNG,
             lambda _, done, total: self.report(f"Bayes factor, extra run {number}", done, total),
-            head=added + sizes["coefficient"],
+            head=added + prior.tilt.shape[1],
             width=added + sum(sizes.values()) - sizes["deviation"],
             first_attempt=fit.attempt,
         )
@@ -207,13 +208,14 @@ class Ladder:
     def climb(self, region: Region, done: Callable[[], bool]) -> None:
         """Add rungs toward a region until `done`, or the budget is spent."""
         spread, strength, last = region.values(self._own).std(axis=0), 0.0, self._own
-        # A tilt moves the coefficients alone.
-        while len(self._runs) <= self.rungs and not done() and region.basis.involved(region).any():
-            rows, offsets = region.basis.linearised(region, last)
+        # In a model with additions, a tilt moves the coefficients alone.
+        moved = region.basis.inputs(region)[: len(self._base.mean) if self.fit.extended else None]
+        while len(self._runs) <= self.rungs and not done() and moved.any():
+            rows, offsets = region.basis.linearised(region, last, moved)
             rows, offsets = rows / spread[:, None], offsets / spread
             rows, offsets = np.vstack([rows, -rows[region.equal]]), np.append(offsets, -offsets[region.equal])
             if np.exp(self.nearness(region, last)).mean() < 0.2:
-                penalty = np.logaddexp(0, -(last.coefficient @ rows.T + offsets)).sum(axis=1)
+                penalty = np.logaddexp(0, -(last.population[:, : len(moved)] @ rows.T + offsets)).sum(axis=1)
                 steps = np.geomspace(max(4, 3 * strength), 0.05, 40)
                 strength += next((step for step in steps if effective_share(-step * penalty) > _OVERLAP), steps[-1])
             self.add(self._base._replace(tilt=rows, tilt_offset=offsets, tilt_strength=np.full(len(rows), strength)))

@@ -14,8 +14,8 @@ from bayesmeta.arithmetic import NAME, NUMBER, Node, Parser, value_of
 from bayesmeta.data.dataset import group_rows
 from bayesmeta.design.design import Design
 from bayesmeta.design.draws import Draws
+from bayesmeta.design.labels import Labels
 from bayesmeta.errors import InputError, listed
-from bayesmeta.evidence.labels import Labels
 from bayesmeta.families.parameters import Link
 
 _LONGEST = 2000
@@ -85,7 +85,7 @@ class Quantities:
         except InputError as error:
             self.fail(str(error) if self.parser.ahead[-1] else "it ends early")
         for token in node.names:
-            self._name(token)
+            self.name(token)
         for call in (each for each in node.walk() if each.kind == "call"):
             if len(call.parts) != SPREADS.get(call.text, 1) or any(part.kind == "keyword" for part in call.parts):
                 self.fail(f"{call.text} takes {'two values' if call.text == 'correlation' else 'one value'}")
@@ -96,7 +96,7 @@ class Quantities:
         family = self.design.spec.family
         return list(family.natural(np.zeros(len(family.elements))))
 
-    def _name(self, token: str) -> tuple[str, str]:
+    def name(self, token: str) -> tuple[str, str]:
         """The name that the family has for it, and its label."""
         (name, _, label), aliases = token.removesuffix("]").partition("["), self.design.spec.family.aliases
         if (name := aliases.get(name, name)) not in self._known:
@@ -121,7 +121,15 @@ class Quantities:
         np.add.at(weights, self.group[cells], self.design.cell_linear.trait_weights[cells, element] / cells.sum())
         return weights
 
-    def _effect(self, name: str, label: str) -> Value | None:
+    def contrast(self, element: int, weights: np.ndarray) -> Value:
+        """A weighted sum of one element over the cells, whose weights sum to zero."""
+        design, each = self.design, np.eye(len(weights), dtype=bool)
+        people = np.sum([weights[k] * self._people(each[k], element) for k in np.flatnonzero(weights)], axis=0)
+        offset = weights @ design.cell_linear.offset[:, element]
+        return Value(weights @ design.cell_rows[:, element], offset, None, people * (np.abs(people) > 1e-12))
+
+    def effect(self, name: str, label: str) -> Value | None:
+        """The coefficient with this label, if there is one."""
         design = self.design
         for index, term in enumerate(design.coefficients):
             is_named = label in (term.label, term.meaning) and not self._labels.cells(label)
@@ -135,8 +143,8 @@ class Quantities:
         return None
 
     def _on_link(self, token: str, vectors: bool) -> Value | None:
-        (name, label), design = self._name(token), self.design
-        if effect := self._effect(name, label):
+        (name, label), design = self.name(token), self.design
+        if effect := self.effect(name, label):
             return effect
         for parameter, span in design.spec.family.spans():
             if name in parameter.elements and (vectors or parameter.size is None):
@@ -164,7 +172,7 @@ class Quantities:
     def _spread(self, call: Node, draws: Draws) -> np.ndarray:
         """An SD or a correlation on the link scale: of items' effects, or of sums of the participants' values."""
         design, items = self.design, [term.name for term in self.design.item_groups]
-        written = ["{}[{}]".format(*self._name(part.text)) if part.kind == "name" else "" for part in call.parts]
+        written = ["{}[{}]".format(*self.name(part.text)) if part.kind == "name" else "" for part in call.parts]
         if all(name in items for name in written):
             first, last = items.index(written[0]), items.index(written[-1])
             if call.text == "sd":
@@ -189,8 +197,8 @@ class Quantities:
         def leaf(node: Node) -> np.ndarray:
             if node.kind == "call":
                 return self._spread(node, draws)
-            name, label = self._name(node.text)
-            if effect := self._effect(name, label):
+            name, label = self.name(node.text)
+            if effect := self.effect(name, label):
                 return draws.coefficient @ effect.weights
             return in_cells[name][..., self._cells(name, label)].mean(axis=-1)
 

@@ -62,12 +62,12 @@ class Basis:
     def quantities(self, draws: Draws) -> np.ndarray:
         return draws.coefficient
 
-    def involved(self, region: Region) -> np.ndarray:
-        """A mask of the coefficients that the region depends on."""
+    def inputs(self, region: Region) -> np.ndarray:
+        """A mask of what the region depends on: among the coefficients, or among all of `Draws.population`."""
         return np.asarray(region.matrix.any(axis=0))
 
-    def linearised(self, region: Region, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
-        """The rows as weights on the coefficients and an offset, as nearly as can be among these draws."""
+    def linearised(self, region: Region, draws: Draws, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows as weights on the `inputs` that are used and an offset, as nearly as can be among these draws."""
         return region.matrix, region.offset
 
     def _moments(self, region: Region, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

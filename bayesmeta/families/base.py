@@ -17,7 +17,7 @@ from bayesmeta.errors import InputError
 from bayesmeta.families.calibration import Stated
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.families.recording import Recording
-from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, gather
+from bayesmeta.numerics.kernel import Kernel, Observations, evaluate, from_counts
 from bayesmeta.numerics.rounding import rating_of
 from bayesmeta.options import check_names, normalise, options_of
 
@@ -263,6 +263,11 @@ class Family(ABC):
         return [element for parameter in self.parameters for element in parameter.elements]
 
     @property
+    def centres(self) -> np.ndarray:
+        """The prior mean of each element, on the link scale."""
+        return np.concatenate([parameter.centres for parameter in self.parameters])
+
+    @property
     def trees(self) -> list[str]:
         return list(dict.fromkeys(category.tree for category in self.categories))
 
@@ -316,47 +321,6 @@ class Family(ABC):
     @cached_property
     def _one_of_each(self) -> Observations:
         return from_counts(np.ones((1, len(self.categories))))
-
-
-def from_counts(counts: np.ndarray) -> Observations:
-    """Observations from counts[unit, category]."""
-    unit, category = np.nonzero(counts)
-    start, trials = np.searchsorted(unit, np.arange(len(counts) + 1)), counts[unit, category].astype(float)
-    return Observations(start, np.ascontiguousarray(category, np.int64), np.zeros(len(unit)), trials)
-
-
-def to_counts(data: Observations, categories: int) -> np.ndarray:
-    """counts[unit, category], whatever the values."""
-    units = len(data.start) - 1
-    return np.bincount(data.unit * categories + data.category, data.trials, units * categories).reshape(units, -1)
-
-
-def reordered(data: Observations, source: Family, target: Family) -> Observations:
-    """One family's observations, for another that has the same categories in any order."""
-    if source.categories == target.categories:
-        return data
-    place = np.array([target.categories.index(category) for category in source.categories])
-    return gather(len(data.start) - 1, data.unit, place[data.category], data.value, data.trials)[0]
-
-
-def unit_totals(family: Family, data: Observations, t: np.ndarray) -> np.ndarray:
-    """Each unit's log-likelihood at t[unit, element]."""
-    return np.bincount(data.unit, family.evaluate(data, t)[0] * data.trials, len(t))
-
-
-def scores(family: Family, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For t[..., element] of a discrete family: p[..., category], and its logs' gradients [..., category, element]."""
-    size = len(family.categories)
-    each = np.broadcast_to(t[..., None, :], (*t.shape[:-1], size, t.shape[-1]))
-    logp, gradient = family.evaluate(from_counts(np.eye(size)), each)
-    return np.exp(logp), gradient
-
-
-def measure_of(family: Family) -> str:
-    """What the likelihood is a probability or density of. Only fits with the same measure can be compared."""
-    if not family.is_continuous:
-        return f"{len(family.categories)} discrete categories"
-    return "continuous ratings" + " with censored ends" * family.recording.censored
 
 
 def bins_of(family: Family) -> int:

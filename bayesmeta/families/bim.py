@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
 from bayesmeta.families.bim_confidence import Outcome
 from bayesmeta.families.parameters import IDENTITY, PROBIT, Parameter
-from bayesmeta.families.rated import Recall
+from bayesmeta.families.recall import Recall
 from bayesmeta.numerics.kernel import Observations
 
 

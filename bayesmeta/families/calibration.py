@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from bayesmeta.families.measures import means_by
 from bayesmeta.numerics.kernel import Observations
 
 
@@ -17,14 +18,6 @@ class Stated(NamedTuple):
     level: np.ndarray
 
 
-def _means(group: np.ndarray, trials: np.ndarray, *values: np.ndarray) -> list[np.ndarray]:
-    """NaN for a group without trials. An observation without any counts for nothing, whatever its value."""
-    with np.errstate(invalid="ignore"):
-        return [
-            np.bincount(group, np.where(trials > 0, trials * each, 0)) / np.bincount(group, trials) for each in values
-        ]
-
-
 def scores(stated: Stated) -> dict[str, np.ndarray]:
     """Each unit's bias and Brier score, with the terms of both its decompositions.
 
@@ -34,8 +27,8 @@ def scores(stated: Stated) -> dict[str, np.ndarray]:
     seen, correct, level = stated
     unit, p, n = seen.unit, seen.value, seen.trials
     in_bin, in_outcome = unit * (level.max() + 1) + level, 2 * unit + correct
-    p_bin, o_bin = (each[in_bin] for each in _means(in_bin, n, p, correct))
-    (accuracy,), (p_outcome,) = _means(unit, n, correct), _means(in_outcome, n, p)
+    p_bin, o_bin = (means_by(in_bin, n, each)[in_bin] for each in (p, correct))
+    accuracy, p_outcome = means_by(unit, n, correct), means_by(in_outcome, n, p)
     terms = {
         "bias": p - correct,
         "brier": (p - correct) ** 2,
@@ -46,7 +39,7 @@ def scores(stated: Stated) -> dict[str, np.ndarray]:
         "scatter": (p - p_outcome[in_outcome]) ** 2,
         "slope": p * (correct - accuracy[unit]),
     }
-    found = dict(zip(terms, _means(unit, n, *terms.values()), strict=True))
+    found = {name: means_by(unit, n, term) for name, term in terms.items()}
     uncertainty = np.where(found["uncertainty"] > 0, found["uncertainty"], np.nan)
     return found | {"slope": found["slope"] / uncertainty, "normalised_resolution": found["resolution"] / uncertainty}
 

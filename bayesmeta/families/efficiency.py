@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from bayesmeta.families.base import from_counts
 from bayesmeta.families.confidence_kernel import LOGNORMAL, accounts_kernel
 from bayesmeta.families.measures import resolution
 from bayesmeta.families.meta_d_kernel import meta_d_kernel
-from bayesmeta.numerics.kernel import Kernel, gather
+from bayesmeta.numerics.kernel import Kernel, from_counts, gather
 from bayesmeta.numerics.optimiser import Problems, maximise_all
 
 # Below this d′ he gives no M-ratio. Then the limits of the search: for any value, and for the meta-noise.

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family, scores, unit_totals
+from bayesmeta.families.base import Family
+from bayesmeta.families.likelihood import scores, unit_totals
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.trees.identifiability import check_rank
 
@@ -22,14 +23,14 @@ def slopes(function: Callable[[np.ndarray], np.ndarray], point: np.ndarray) -> n
 
 def near_centres(family: Family, count: int, spread: float, rng: np.random.Generator) -> np.ndarray:
     """t[point, element] around the priors' centres."""
-    centre = np.concatenate([parameter.centres for parameter in family.parameters])
-    return rng.normal(centre, spread, (count, len(centre)))
+    return rng.normal(family.centres, spread, (count, len(family.elements)))
 
 
 def check_identified(family: Family, slots: np.ndarray, names: list[str], observed: np.ndarray, remedy: str) -> None:
     """`Family.check_design` for a discrete family, by the rank of its kernel's Jacobian."""
-    centre = np.concatenate([parameter.centres for parameter in family.parameters])
-    check_rank(lambda unit: scores(family, centre + 2 * unit - 1)[1], slots, names, observed[:, family.tree_of], remedy)
+    check_rank(
+        lambda unit: scores(family, family.centres + 2 * unit - 1)[1], slots, names, observed[:, family.tree_of], remedy
+    )
 
 
 def check_gradient(family: Family, data: Observations) -> None:

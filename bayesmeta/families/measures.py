@@ -11,6 +11,12 @@ from bayesmeta.numerics.kernel import Observations
 _PADDING = 0.5
 
 
+def means_by(group: np.ndarray, trials: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """NaN for a group without trials. An observation without any counts for nothing, whatever its value."""
+    with np.errstate(invalid="ignore"):
+        return np.bincount(group, np.where(trials > 0, trials * values, 0)) / np.bincount(group, trials)
+
+
 def _pairs(counts: pd.DataFrame) -> pd.DataFrame:
     """Per unit: pairs of a right and a wrong trial in which the right one has the higher, or the same, confidence."""
     below = counts["wrong"].groupby(level=0).cumsum() - counts["wrong"]
@@ -39,12 +45,14 @@ def resolution(seen: Observations, correct: np.ndarray, span: float) -> pd.DataF
     """
     pairs = _pairs(_by_confidence(seen, correct, seen.value))
 
-    def mean(values: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
-        return np.bincount(seen.unit, seen.trials * among * values) / np.bincount(seen.unit, seen.trials * among)
-
+    unit, n = seen.unit, seen.trials
+    gap, accuracy = (
+        means_by(unit, n * correct, seen.value) - means_by(unit, n * ~correct, seen.value),
+        means_by(unit, n, correct),
+    )
+    variance = means_by(unit, n, (seen.value - means_by(unit, n, seen.value)[unit]) ** 2)
     with np.errstate(all="ignore"):
-        gap, accuracy = mean(seen.value, correct) - mean(seen.value, ~correct), mean(correct)
-        phi = gap * np.sqrt(accuracy * (1 - accuracy) / mean((seen.value - mean(seen.value)[seen.unit]) ** 2))
+        phi = gap * np.sqrt(accuracy * (1 - accuracy) / variance)
     untied = pairs["all"] - pairs["tied"]
     found = {"gamma": 2 * pairs["higher"] / untied - 1, "auc2": (pairs["higher"] + pairs["tied"] / 2) / pairs["all"]}
     return pd.DataFrame(found | {"phi": phi, "delta_conf": span * gap}).where(untied > 0, axis=0)

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesmeta.families.base import to_counts
 from bayesmeta.families.meta_d_kernel import meta_d_kernel
 from bayesmeta.families.parameters import IDENTITY, LOG, Parameter
 from bayesmeta.families.two_choice import CRITERION, OnLevels
-from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.kernel import Observations, to_counts
 from bayesmeta.options import check_names, option
 
 # Each with the centre of its prior.

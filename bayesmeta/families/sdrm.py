@@ -13,7 +13,7 @@ import numpy as np
 from bayesmeta.errors import InputError
 from bayesmeta.families.bayesian_inference import RHO
 from bayesmeta.families.parameters import IDENTITY, LOG, SOFTPLUS, Parameter, criteria
-from bayesmeta.families.rated import Recall
+from bayesmeta.families.recall import Recall
 from bayesmeta.numerics.bivariate_normal import CORRELATION, HIGH, LOW, MEAN, log_strips
 from bayesmeta.numerics.kernel import Kernel, Observations
 from bayesmeta.numerics.links import add_gap_gradient, correlation, edges_from_gaps, softplus

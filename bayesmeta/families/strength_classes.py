@@ -15,7 +15,7 @@ from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families.base import Category, Responses, Roc
 from bayesmeta.families.direction import Association, below_chance
-from bayesmeta.families.rated import declared_scale
+from bayesmeta.families.rating_scale import declared_scale
 from bayesmeta.families.recognition_ratings import RecognitionRatings, has_label
 from bayesmeta.families.scale_use import other_units, use_of_scale
 from bayesmeta.options import option

@@ -14,13 +14,14 @@ from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.scale import Ratings
 from bayesmeta.data.table import Table
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Category, Responses, Roc, from_counts, to_counts
+from bayesmeta.families.base import Category, Responses, Roc
 from bayesmeta.families.direction import Association, below_chance
 from bayesmeta.families.efficiency import efficiency
 from bayesmeta.families.parameters import IDENTITY, Link, Parameter, ordered
-from bayesmeta.families.rated import Rated, tidy
+from bayesmeta.families.rated import Rated
+from bayesmeta.families.rating_scale import tidy
 from bayesmeta.families.scale_use import unused_end
-from bayesmeta.numerics.kernel import Observations
+from bayesmeta.numerics.kernel import Observations, from_counts, to_counts
 from bayesmeta.options import option
 
 _SCORE = re.compile(r"(.*[\W_])?(acc|accuracy|corr|correct|iscorrect)", re.IGNORECASE)

@@ -18,7 +18,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bayesmeta.errors import joined
-from bayesmeta.families.base import reordered
+from bayesmeta.families.likelihood import reordered
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import check_count
 from bayesmeta.posterior.cases import Cases

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.data.dataset import group_rows
-from bayesmeta.families.base import Family, from_counts, reordered
+from bayesmeta.families.base import Family
+from bayesmeta.families.likelihood import reordered
 from bayesmeta.frequentist.likelihood_ratio import Side, Test, members
 from bayesmeta.frequentist.structure import parameter_counts
+from bayesmeta.numerics.kernel import from_counts
 from bayesmeta.posterior.cases import Cases
 from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.posterior.search import Search, search_limits

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesmeta.data.dataset import group_rows
-from bayesmeta.families.base import scores
+from bayesmeta.families.likelihood import scores
 from bayesmeta.posterior.cases import Cases
 
 _RANK_TOLERANCE = 1e-7
@@ -26,7 +26,7 @@ def alike(cases: Cases) -> Iterator[tuple[np.ndarray, Cases]]:
 def free_values(one: Cases) -> tuple[np.ndarray, np.ndarray]:
     """For one problem: weights[unit, element, value] that take its free values to t, and their priors' centres."""
     weights = (one.slot[..., None] == np.unique(one.slot[one.slot >= 0])) * 1.0
-    centres = np.concatenate([parameter.centres for parameter in one.family.parameters])
+    centres = one.family.centres
     return weights, centres @ weights.sum(axis=0) / weights.sum(axis=(0, 1))
 
 

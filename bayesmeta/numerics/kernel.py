@@ -140,6 +140,19 @@ def gather(
     return Observations(start, category[new].astype(np.int64), value[new].astype(float), merged), owner
 
 
+def from_counts(counts: np.ndarray) -> Observations:
+    """Observations from counts[unit, category]."""
+    unit, category = np.nonzero(counts)
+    start, trials = np.searchsorted(unit, np.arange(len(counts) + 1)), counts[unit, category].astype(float)
+    return Observations(start, np.ascontiguousarray(category, np.int64), np.zeros(len(unit)), trials)
+
+
+def to_counts(data: Observations, categories: int) -> np.ndarray:
+    """counts[unit, category], whatever the values."""
+    units = len(data.start) - 1
+    return np.bincount(data.unit * categories + data.category, data.trials, units * categories).reshape(units, -1)
+
+
 @inline
 def log_likelihood(
     address: int,

@@ -15,7 +15,8 @@ from bayesmeta.data.dataset import Dataset
 from bayesmeta.design.design import Design
 from bayesmeta.design.grouping import Grouping, groupings
 from bayesmeta.design.linear import block_diagonal, diagonal_blocks
-from bayesmeta.families.base import Family, unit_totals
+from bayesmeta.families.base import Family
+from bayesmeta.families.likelihood import unit_totals
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.posterior.quadratics import Quadratics, bounded, toward
 

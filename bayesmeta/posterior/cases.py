@@ -9,8 +9,9 @@ import pandas as pd
 from bayesmeta.data.dataset import Dataset, group_rows
 from bayesmeta.design.design import Design
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import Family, to_counts, unit_totals
-from bayesmeta.numerics.kernel import Observations
+from bayesmeta.families.base import Family
+from bayesmeta.families.likelihood import unit_totals
+from bayesmeta.numerics.kernel import Observations, to_counts
 from bayesmeta.numerics.optimiser import Problems
 
 POOLED = "pooled"

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesmeta.families.base import Family, unit_totals
+from bayesmeta.families.base import Family
+from bayesmeta.families.likelihood import unit_totals
 from bayesmeta.numerics.kernel import Observations
 
 _PROBE = 2.3

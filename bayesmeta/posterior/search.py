@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
-from bayesmeta.families.base import Family, unit_totals
+from bayesmeta.families.base import Family
+from bayesmeta.families.likelihood import unit_totals
 from bayesmeta.numerics.optimiser import maximise, maximise_all
 from bayesmeta.posterior.cases import Cases
 

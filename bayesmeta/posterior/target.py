@@ -1,6 +1,7 @@
 """A family, a design and a data set: what a sampler or an optimiser aims at."""
 
 import copy
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -201,6 +202,13 @@ class Target:
         by_unit = np.tile(t[0], (len(self.data.person), 1))
         by_unit[self.data.observations.unit[self.data.row_observation[rows]]] = t[rows]
         return self.simulate_at(by_unit, np.random.default_rng(seed))
+
+    def unit_values(self, draws: Draws) -> Iterator[np.ndarray]:
+        """t[unit, element] at each of these flattened draws."""
+        return (
+            self.design.unit_values(effects, deviation)
+            for effects, deviation in zip(draws.effects, draws.deviation, strict=True)
+        )
 
     def replicate(self, t: np.ndarray, rng: np.random.Generator) -> Observations:
         """New observations at t[unit, element], with as many trials as the data have."""

@@ -16,7 +16,7 @@ _HEADINGS = {
     "ess_bulk": "ESS",
     "r_hat": "R-hat",
     "p_positive": "P(> 0)",
-    "log_bf": "log BF, against no constraint",
+    "log_bf": "log BF",
     "log_bf_verdict": "log BF that decides",
     "log_bf_verdict_mcse": "its Monte Carlo error",
     "mcse": "Monte Carlo error",

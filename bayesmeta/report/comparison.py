@@ -13,7 +13,7 @@ from bayesmeta.results.display import covariance_note, data_notes, heading, para
 if TYPE_CHECKING:
     from bayesmeta.evidence.rivals import Rivals
 
-_HEADINGS = {"log_marginal": "log marginal likelihood", "log_bf_diff": "log BF, against the best", "log_bf": "log BF"}
+_HEADINGS = {"log_marginal": "log marginal likelihood", "log_bf_diff": "log BF, against the best"}
 
 
 def _trust(rivals: "Rivals") -> Trust:

@@ -8,7 +8,6 @@ import pandas as pd
 from bayesmeta.drawing import checks, diagram, evidence, parameters, rocs
 from bayesmeta.drawing.calibration import calibration_curve
 from bayesmeta.drawing.panels import Plot
-from bayesmeta.drawing.parameters import main_parameters
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.report.blocks import Block, Grid, Picture
@@ -24,6 +23,7 @@ from bayesmeta.results.display import (
     fixed_contrast_notes,
     parameter_table,
 )
+from bayesmeta.results.estimates import main_parameters
 
 if TYPE_CHECKING:
     from bayesmeta.evidence.analysis import Analysis
@@ -35,6 +35,12 @@ _CAPTIONS = {
     "sensitivity": "The Bayes factor under narrower and wider priors",
     "calibration": "Each participant's bias and Brier score, with its decompositions",
     "calibration_curve": "Accuracy against stated confidence, over all participants",
+    "measure_means": "Their means over participants, with confidence intervals",
+    "measure_contrasts": "Their differences between conditions, with confidence intervals",
+    "population_means": "Population means: averages over participants",
+    "derived": "Derived quantities",
+    "reliability": "Reliability: the share of the differences between participants that the data reveal",
+    "correlations_between_cells": "Each parameter's correlations between conditions, with Bayes factors against none",
     "measures": "Descriptive measures of each participant",
 }
 
@@ -55,11 +61,15 @@ def _grid(fit: "Sampled", name: str, table: pd.DataFrame, folded: bool) -> Grid:
     return Grid.of(table.rename(columns=headings), caption, folded)
 
 
+def _more(analysis: "Analysis", *names: str, folded: bool = True) -> Iterator[Grid]:
+    return (_grid(analysis.fit, name, analysis.more[name], folded) for name in names if name in analysis.more)
+
+
 def _panels(
     fit: "Sampled", table: pd.DataFrame, caption: str, plot: Callable[..., Plot], *arguments: Any
 ) -> Iterator[Block]:
     """The picture of as many of the table's parameters as a page can take."""
-    names = main_parameters(fit, table)
+    names = main_parameters(fit, table["parameter"])
     sizes = table["parameter"].value_counts()[names[:_MOST_PANELS]].cumsum()
     if shown := list(sizes.index[sizes <= _MOST_ROWS]):
         partial = " Not every parameter is drawn." * (len(shown) < table["parameter"].nunique())
@@ -73,6 +83,7 @@ def _evidence(analysis: "Analysis") -> Iterator[Block]:
         caption = f"{finding.title}: how the natural log of the Bayes factor (BF) depends on the prior."
         yield from _offered(caption, evidence.bayes_factor, finding)
         for name, table in finding.tables.items():
+            table = table.rename(columns={"log_bf": "log BF, against no constraint"})
             yield _grid(analysis.fit, name, table, folded=name.endswith("sensitivity"))
 
 
@@ -87,6 +98,7 @@ def _data(analysis: "Analysis") -> Iterator[Block]:
     yield Grid.of(model.data.left_out(), "What was left out", folded=True)
     for name, table in model.describe().items():
         yield _grid(analysis.fit, name, table, folded=True)
+    yield from _more(analysis, "measure_means", "measure_contrasts")
 
 
 def _estimates(analysis: "Analysis") -> Iterator[Block]:
@@ -101,8 +113,8 @@ def _estimates(analysis: "Analysis") -> Iterator[Block]:
     yield from _panels(fit, summary, "Group values, with the participants behind them.", parameters.estimates)
     yield f"{MEDIAN_NOTE} ESS is the effective number of draws, and R-hat is 1 when the chains agree."
     yield Grid.of(summary, "Group values")
-    captions = {"population_means": "Population means: averages over participants", "derived": "Derived quantities"}
-    yield from (Grid.of(table, captions[name], name != "derived") for name, table in analysis.more.items())
+    yield from _more(analysis, "derived", folded=False)
+    yield from _more(analysis, "population_means")
     if analysis.pooling:
         yield analysis.pooling.sentence
         yield Grid.of(analysis.pooling.table, "Pooled, separate and hierarchical estimates")
@@ -117,6 +129,7 @@ def _estimates(analysis: "Analysis") -> Iterator[Block]:
     if fit.model.spec.formulas:
         yield Grid.of(estimates.effects(fit), "Effects on the link scale")
         yield Grid.of(estimates.items(fit), "Each item's effects on the link scale", folded=True)
+    yield from _more(analysis, "reliability", "correlations_between_cells")
     yield Grid.of(estimates.standard_deviations(fit), "Standard deviations on the link scale", folded=True)
     yield Grid.of(
         estimates.correlations(fit),

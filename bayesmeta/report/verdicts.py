@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scipy.special import ndtri
 
-from bayesmeta.drawing.parameters import main_parameters
 from bayesmeta.errors import counted
 from bayesmeta.report.blocks import interval, number
 from bayesmeta.results import estimates
 from bayesmeta.results.display import caveats
+from bayesmeta.results.estimates import main_parameters
 
 if TYPE_CHECKING:
     from bayesmeta.evidence.analysis import Analysis
@@ -68,7 +68,7 @@ def _differences(analysis: "Analysis") -> Answer:
     fit = analysis.fit
     doubtful = [name for parameter in fit.model.family.parameters if parameter.caveat for name in parameter.elements]
     table = analysis.contrasts[~analysis.contrasts["parameter"].isin(doubtful)]
-    alone, main = (table["lower"] > 0) | (table["upper"] < 0), main_parameters(fit, table)
+    alone, main = (table["lower"] > 0) | (table["upper"] < 0), main_parameters(fit, table["parameter"])
     clear = table[alone & (table["mean"].abs() > table["sd"] * ndtri(1 - _LEVEL / 2 / max(len(table), 1)))]
     allowing = f"allowing for the {len(table)} comparisons made" if len(table) > 1 else "in the one comparison made"
     others = (
@@ -94,7 +94,7 @@ def _value(name: str, row: Any) -> str:
 
 def _estimates(fit: "Sampled") -> Answer:
     table = estimates.summary(fit)[fit.model.groups.over_studies]
-    shown = table[table["parameter"].isin(main_parameters(fit, table))]
+    shown = table[table["parameter"].isin(main_parameters(fit, table["parameter"]))]
     points = [_value(_named(fit, row.parameter), row) for row in shown.itertuples()]
     whose = "the median participant" if fit.model.data.n_participants > 1 else "the participant"
     return Answer(f"These values describe {whose}.", "The 95% intervals are in brackets.", _listed(points))

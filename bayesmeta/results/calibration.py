@@ -44,8 +44,7 @@ def predicted_calibration(fit: "Sampled", most_draws: int = 200) -> Finding:
         with np.errstate(invalid="ignore"):
             return means.to_numpy().ravel(), (right / total)[: len(names) * bins]
 
-    draws = fit.draws.flat(check_count("draws", most_draws))
-    values = (model.design.unit_values(draws[i].effects, draws.deviation[i]) for i in range(len(draws)))
+    values = model.unit_values(fit.draws.flat(check_count("draws", most_draws)))
     means, accuracies = map(np.array, zip(*(summaries(model.replicate(t, rng)) for t in values), strict=True))
     labels = pd.MultiIndex.from_product([names, _MEASURES], names=["cell", "measure"]).to_frame(False)
     scores = _beside(labels, summaries(data.observations)[0], means)

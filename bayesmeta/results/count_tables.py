@@ -8,8 +8,8 @@ import pandas as pd
 from bayesmeta.data.bins import equal_bins
 from bayesmeta.data.dataset import cell_labels, group_rows
 from bayesmeta.design.draws import Draws
-from bayesmeta.families.base import bins_of, to_counts
-from bayesmeta.numerics.kernel import Observations
+from bayesmeta.families.base import bins_of
+from bayesmeta.numerics.kernel import Observations, to_counts
 from bayesmeta.numerics.rounding import rating_of
 
 if TYPE_CHECKING:
@@ -40,9 +40,7 @@ class CountTables:
         return self.total(to_counts(data._replace(category=category), len(self.tree)))
 
     def replicates(self, draws: Draws, rng: np.random.Generator) -> np.ndarray:
-        design = self.model.design
-        values = (design.unit_values(draws[i].effects, draws.deviation[i]) for i in range(len(draws)))
-        return np.array([self.count(self.model.replicate(t, rng)) for t in values], np.float32)
+        return np.array([self.count(self.model.replicate(t, rng)) for t in self.model.unit_values(draws)], np.float32)
 
     def moments(self, p: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Expected counts [participant, column] at p[unit, category], and their mean multinomial covariance."""

@@ -132,20 +132,16 @@ def _by_trial(fit: "Sampled") -> dict[str, dict[str, xr.Variable]]:
         rows = owners(seen)
         return [column[rows] for column in (seen.category, rating_of(seen.value))[: len(names)]]
 
-    def each_draw() -> Any:
-        draws = fit.draws.flat()
-        return (model.design.unit_values(draws[i].effects, draws.deviation[i]) for i in range(len(draws)))
-
     def observed() -> Arrays:
         return dict(zip(names, responses(model.data.observations), strict=True))
 
     def log_likelihood() -> Arrays:
-        logp = np.array([family.evaluate(model.data.observations, t)[0] for t in each_draw()])
+        logp = np.array([family.evaluate(model.data.observations, t)[0] for t in model.unit_values(fit.draws.flat())])
         return {"response": logp[:, owners(model.data.observations)].reshape(*sample, size)}
 
     def replicates() -> Arrays:
         rng = np.random.default_rng(fit.seed)
-        drawn = zip(*(responses(model.replicate(t, rng)) for t in each_draw()), strict=True)
+        drawn = zip(*(responses(model.replicate(t, rng)) for t in model.unit_values(fit.draws.flat())), strict=True)
         return {name: np.reshape(rows, (*sample, size)) for name, rows in zip(names, drawn, strict=True)}
 
     by_draw = (*SAMPLE, "trial"), (*sample, size)

@@ -149,7 +149,8 @@ def _trait_note(model: "Target") -> str:
         "none": "None correlate",
     }
     apart = [trait.name for trait in design.traits if trait.block]
-    return f"Participants differ in {len(design.traits)} latent traits. {scope[design.correlate]}, under {prior}." + (
+    allowed = scope.get(design.correlate, f"Only the cells of {design.correlate} may correlate")
+    return f"Participants differ in {len(design.traits)} latent traits. {allowed}, under {prior}." + (
         f" The formulas keep {listed(apart)} apart from the others." * bool(apart)
     )
 

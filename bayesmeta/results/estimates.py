@@ -1,6 +1,6 @@
 """Tables of posterior estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +33,13 @@ def summarise(labels: pd.DataFrame, draws: np.ndarray) -> pd.DataFrame:
 def diagnosed(labels: pd.DataFrame, draws: np.ndarray) -> pd.DataFrame:
     ess, r_hat = ess_and_r_hat(draws) if draws.size else (np.zeros(0), np.zeros(0))
     return summarise(labels, draws).assign(ess_bulk=ess, r_hat=r_hat)
+
+
+def main_parameters(fit: "Sampled", names: Iterable[str]) -> list[str]:
+    """These, each once, without the elements of vectors such as the criteria unless there are no others."""
+    elements = {name for parameter in fit.model.family.parameters if parameter.size for name in parameter.elements}
+    distinct = list(dict.fromkeys(names))
+    return [name for name in distinct if name not in elements] or distinct
 
 
 def _named(terms: Sequence[Term], label: str) -> pd.DataFrame:
@@ -182,4 +189,5 @@ def correlations(fit: "Sampled", covariates: Any = None, accept: Sequence[str] =
             # The sample's r leaves the population's uncertain, by 1 / sqrt(n - 3) on Fisher's scale.
             values.append(np.tanh(rng.normal(np.arctanh(r), 1 / np.sqrt(len(x) - 3))))
             pairs += [(trait.name, name) for trait in design.traits]
-    return fit.flagged(summarise(pd.DataFrame(pairs, columns=["first", "second"]), np.hstack(values)))
+    drawn = np.hstack(values).reshape(*fit.draws.sd.shape[:2], len(pairs))
+    return fit.flagged(diagnosed(pd.DataFrame(pairs, columns=["first", "second"]), drawn))

@@ -17,7 +17,7 @@ from bayesmeta.results.finding import Finding
 if TYPE_CHECKING:
     from bayesmeta.posterior.target import Target
 
-_BY_PERSON, _FEWEST = ("measures", "calibration"), 3
+_BY_PERSON, _FEWEST, _SPLITS = ("measures", "calibration"), 3, 5
 
 
 def _values(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -75,9 +75,13 @@ def _reliability(model: "Target", cell: pd.Series, splits: int, rng: np.random.G
     return 2 * r / (1 + r)
 
 
+def _has_measures(model: "Target") -> bool:
+    return _BY_PERSON[0] in model.describe() and model.data.n_participants >= _FEWEST
+
+
 def summarise_measures(model: "Target", splits: int, rng: np.random.Generator) -> Finding:
     tables = model.describe()
-    if _BY_PERSON[0] not in tables or model.data.n_participants < _FEWEST:
+    if not _has_measures(model):
         raise InputError(f"This summary takes a model of confidence, with {_FEWEST} or more participants.")
     values, cell = _values(tables), tables[_BY_PERSON[0]]["cell"]
     means = pd.concat([_estimate(rows).assign(cell=label) for label, rows in values.groupby(cell, sort=False)])
@@ -88,3 +92,11 @@ def summarise_measures(model: "Target", splits: int, rng: np.random.Generator) -
     contrasts = pd.concat([*_contrasts(model, values)] or [pd.DataFrame(columns=columns)], ignore_index=True)[columns]
     sentence = "Means over the n participants for whom a measure is defined, with 95% confidence intervals."
     return Finding("Descriptive measures", "described", sentence, {}, {"means": means, "contrasts": contrasts})
+
+
+def measure_tables(model: "Target", with_reliability: bool) -> dict[str, pd.DataFrame]:
+    """The summary's tables by the names of their files, if the model has such measures."""
+    if not _has_measures(model):
+        return {}
+    found = summarise_measures(model, _SPLITS * with_reliability, np.random.default_rng(0))
+    return {f"measure_{name}": table for name, table in found.tables.items()}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import measure_of
+from bayesmeta.families.likelihood import measure_of
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.target import Target

@@ -9,9 +9,10 @@ import pandas as pd
 from scipy.special import chdtri, chndtr, chndtrinc
 
 from bayesmeta.errors import InputError, counted
-from bayesmeta.families.base import from_counts, reordered
+from bayesmeta.families.likelihood import reordered
 from bayesmeta.frequentist.nesting import nested_test
 from bayesmeta.model import Model
+from bayesmeta.numerics.kernel import from_counts
 from bayesmeta.posterior.maximum_likelihood import Maxima, maximum
 from bayesmeta.results.finding import Finding
 from bayesmeta.results.same_data import check_same_data

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError, listed
-from bayesmeta.families.base import measure_of
+from bayesmeta.families.likelihood import measure_of
 from bayesmeta.fit import Fit
 from bayesmeta.model import Model
 from bayesmeta.options import check_names

@@ -10,8 +10,9 @@ import pandas as pd
 from bayesmeta.data.dataset import group_rows
 from bayesmeta.design.draws import Draws
 from bayesmeta.errors import InputError
-from bayesmeta.families.base import Family, from_counts, to_counts, trial_table
+from bayesmeta.families.base import Family, trial_table
 from bayesmeta.fit import Fit
+from bayesmeta.numerics.kernel import from_counts, to_counts
 from bayesmeta.posterior.target import Target
 from bayesmeta.simulation import Levels, Population, Trials, layout, respond
 

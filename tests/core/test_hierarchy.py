@@ -113,17 +113,20 @@ def test_a_prior_for_eta_takes_the_place_of_the_taper():
     "options",
     [{}, {"covariance": "lkj(3)"}, {"covariance": "tapered"}, {"correlate": "parameter"}, {"correlate": "none"}],
 )
-def test_the_posterior_gradient_matches_finite_differences(options):
+@pytest.mark.parametrize("tilted", ["coefficient", "population"])
+def test_the_posterior_gradient_matches_finite_differences(options, tilted):
     frame, design = with_items()
     model = bm.MPT(frame, **examples.TWO_HT, **design, **options)
     tilt = {
-        "tilt": np.ones((1, len(model.design.coefficients))),
+        "tilt": np.random.default_rng(2).normal(size=(1, getattr(Draws.places(model.design), tilted).size)),
         "tilt_offset": np.ones(1),
         "tilt_strength": np.ones(1),
     }
     space = model.compiled.under(model.compiled.posterior.coefficients._replace(**tilt)).space
     density, point = space.density(), np.random.default_rng(1).normal(0, 0.7, len(space.centre))
     assert density(point)[1] == pytest.approx(slopes(lambda x: density(x)[0], point), abs=1e-5)
+    distance = tilt["tilt"] @ density.natural(point)[: tilt["tilt"].size] + 1
+    assert model.compiled.space.density()(point)[0] - density(point)[0] == pytest.approx(np.logaddexp(0, -distance[0]))
 
 
 def test_one_binomial_has_its_beta_posterior():

@@ -44,7 +44,9 @@ class Compiled:
     scatter: np.ndarray
 
     def under(self, prior: Coefficients) -> "Compiled":
-        return replace(self, posterior=self.posterior._replace(coefficients=prior))
+        """With the columns of its tilt in the order of a draw."""
+        tilt = np.ascontiguousarray(prior.tilt[:, np.argsort(self.order[: prior.tilt.shape[1]])])
+        return replace(self, posterior=self.posterior._replace(coefficients=prior._replace(tilt=tilt)))
 
     @property
     def space(self) -> Space:

@@ -108,6 +108,43 @@ def fill_precision(
 
 
 @lean
+def write_natural(label: np.ndarray, sd: np.ndarray, room: np.ndarray, out_sd: np.ndarray, out: np.ndarray) -> None:
+    """Write the block's SDs, and its pairs' correlations."""
+    shape, pair = room[SHAPE], 0
+    for j in range(len(sd)):
+        out_sd[j] = sd[j, 0]
+        for k in range(j):
+            if label[j] == label[k]:
+                out[pair], pair = shape[j, k] / math.sqrt(shape[j, j] * shape[k, k]), pair + 1
+
+
+@lean
+def add_natural_gradient(
+    label: np.ndarray, sd: np.ndarray, by_sd: np.ndarray, by_correlation: np.ndarray, room: np.ndarray
+) -> None:
+    """The adjoint of `write_natural`. With G the gradient by the covariance Σ, that by Q gains -Σ G Σ."""
+    size, shape, pair = len(sd), room[SHAPE], 0
+    sigma, by_sigma, row = scratch(size, size), scratch(size, size), scratch(1, size)[0]
+    for j in range(size):
+        by_sigma[j, j] += by_sd[j] / (2 * sd[j, 0])
+        for k in range(j + 1):
+            sigma[j, k] = sigma[k, j] = shape[j, k] / math.sqrt(shape[j, j] * shape[k, k]) * sd[j, 0] * sd[k, 0]
+            if k < j and label[j] == label[k]:
+                by_sigma[j, k] = by_sigma[k, j] = half = by_correlation[pair] / (2 * sd[j, 0] * sd[k, 0])
+                by_sigma[j, j] -= half * sigma[j, k] / sd[j, 0] ** 2
+                by_sigma[k, k] -= half * sigma[j, k] / sd[k, 0] ** 2
+                pair += 1
+    for j in range(size):
+        for k in range(size):
+            row[k] = 0.0
+            for m in range(size):
+                row[k] += sigma[j, m] * by_sigma[m, k]
+        for k in range(size):
+            for m in range(size):
+                room[BY_Q, j, k] -= row[m] * sigma[m, k]
+
+
+@lean
 def log_prior(
     priors: CovariancePriors,
     inverted: int,

@@ -3,8 +3,6 @@
 docs/numerics.md has the changes of variables, and `inputs` the layout of the arrays.
 """
 
-import math
-
 import numpy as np
 
 from bayesmeta.numerics.jit import inline_view, lean
@@ -92,14 +90,6 @@ def _log_likelihood(model: Posterior, parts: np.ndarray, logp: np.ndarray, by_pa
 @lean
 def _coefficient_prior(prior: Coefficients, effects: np.ndarray, by_effect: np.ndarray, by_x: np.ndarray) -> float:
     size, total = len(prior.centre), 0.0
-    for row in range(len(prior.tilt)):
-        distance = prior.tilt_offset[row]
-        for f in range(size):
-            distance += prior.tilt[row, f] * effects[f]
-        penalty, slope = softplus(-distance)
-        total -= prior.tilt_strength[row] * penalty
-        for f in range(size):
-            by_effect[f] += prior.tilt_strength[row] * slope * prior.tilt[row, f]
     for f in range(size):
         z = (effects[f] - prior.mean[f]) / prior.sd[f]
         total -= 0.5 * z * z
@@ -110,21 +100,41 @@ def _coefficient_prior(prior: Coefficients, effects: np.ndarray, by_effect: np.n
 
 
 @lean
-def _write_draw(model: Posterior, effects: np.ndarray, sd: np.ndarray, rooms: np.ndarray, out: np.ndarray) -> None:
-    """The natural values, each in the place of its coordinate."""
-    known, blocks, place = len(model.coefficients.centre), model.blocks, model.sites.place
+def _write_population(
+    model: Posterior, effects: np.ndarray, sd: np.ndarray, rooms: np.ndarray, out: np.ndarray
+) -> None:
+    """The coefficients, SDs and correlations, each in the place of its coordinate."""
+    known, blocks = len(model.coefficients.centre), model.blocks
     for f in range(known):
         out[f] = effects[f]
-    at = known + len(sd)
     for b in range(len(blocks.members)):
-        shape = _room(rooms, blocks, b)[covariance.SHAPE]
-        for j in range(len(shape)):
-            out[known + blocks.kind[b] + j] = sd[blocks.kind[b] + j, 0]
-            for k in range(j):
-                if model.priors.label[blocks.kind[b] + j] == model.priors.label[blocks.kind[b] + k]:
-                    out[at], at = shape[j, k] / math.sqrt(shape[j, j] * shape[k, k]), at + 1
-    for i in range(len(place)):
-        out[at + i] = effects[place[i]]
+        first, last, pair = blocks.kind[b], blocks.kind[b + 1], known + len(sd) + blocks.pair[b]
+        label, room = model.priors.label[first:last], _room(rooms, blocks, b)
+        covariance.write_natural(label, sd[first:last], room, out[known + first :], out[pair:])
+
+
+@lean
+def _tilt(model: Posterior, effects: np.ndarray, sd: np.ndarray, rooms: np.ndarray, by_effect: np.ndarray) -> float:
+    """What the tilts add to the log density. Their gradient is added to those by the coefficients and by each Q."""
+    prior, blocks, known, total = model.coefficients, model.blocks, len(model.coefficients.centre), 0.0
+    work = scratch(2, known + len(sd) + blocks.pair[-1])
+    values, by_value = work[0], work[1]
+    _write_population(model, effects, sd, rooms, values)
+    for row in range(len(prior.tilt)):
+        distance = prior.tilt_offset[row]
+        for f in range(prior.tilt.shape[1]):
+            distance += prior.tilt[row, f] * values[f]
+        penalty, slope = softplus(-distance)
+        total -= prior.tilt_strength[row] * penalty
+        for f in range(prior.tilt.shape[1]):
+            by_value[f] += prior.tilt_strength[row] * slope * prior.tilt[row, f]
+    for f in range(known):
+        by_effect[f] += by_value[f]
+    for b in range(len(blocks.members) * (prior.tilt.shape[1] > known)):
+        first, last, pair = blocks.kind[b], blocks.kind[b + 1], known + len(sd) + blocks.pair[b]
+        label, room = model.priors.label[first:last], _room(rooms, blocks, b)
+        covariance.add_natural_gradient(label, sd[first:last], by_value[known + first :], by_value[pair:], room)
+    return total
 
 
 def work_layout(model: Posterior) -> tuple[int, int, int]:
@@ -193,12 +203,16 @@ def log_posterior(model: Posterior, point: np.ndarray, draw: bool, work: np.ndar
         )
     total += walls.ease(model.walls, rooms, effects, kept)
     if draw:
-        _write_draw(model, effects, sd, rooms, out)
+        _write_population(model, effects, sd, rooms, out)
+        for i in range(len(coordinates)):
+            out[at_z + i] = effects[sites.place[i]]
         return 0.0
 
     for b in range(len(blocks.members)):
         room, d, by_d = _room(rooms, blocks, b), _vectors(effects, blocks, b), _vectors(by_effect, blocks, b)
         total += population(room[covariance.Q], d, by_d, room[covariance.BY_Q])
+    if len(prior.tilt):
+        total += _tilt(model, effects, sd, rooms, by_effect)
     offset, matrix = view(predictors.offset, 0, (predictors.offset.size,)), predictors.matrix
     for i in range(len(offset)):
         parts[i] = offset[i]

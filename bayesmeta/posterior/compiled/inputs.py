@@ -32,8 +32,9 @@ class Predictors(NamedTuple):
 class Coefficients(NamedTuple):
     """Coefficients are centre + mix @ x, under independent normal priors.
 
-    Each row of `tilt` subtracts strength · softplus(-(tilt @ coefficients + tilt_offset)) from the density,
-    which draws the sampler into a region that it would not otherwise visit.
+    Each row of `tilt` subtracts strength · softplus(-(tilt @ values + tilt_offset)) from the density, which draws the
+    sampler into a region that it would not otherwise visit. The values are the coefficients, and if `tilt` is wider,
+    all the SDs and correlations after them.
     """
 
     mean: Floats

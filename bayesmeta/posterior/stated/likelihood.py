@@ -13,9 +13,9 @@ from pytensor.graph import Apply
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
 
 from bayesmeta.data.dataset import Dataset
-from bayesmeta.families.base import Family, to_counts
+from bayesmeta.families.base import Family
 from bayesmeta.numerics.jit import jit, private
-from bayesmeta.numerics.kernel import Kernel, Observations, log_likelihood
+from bayesmeta.numerics.kernel import Kernel, Observations, log_likelihood, to_counts
 from bayesmeta.numerics.rounding import grid_of, rating_of, with_grid
 from bayesmeta.posterior.stated.ops import CACHE_KEY, CompiledOp
 

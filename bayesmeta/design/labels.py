@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Labels:
                     yield from (
                         {factor: level} | reading for reading in self._readings(rest[1:].lstrip(), used | {factor})
                     )
+
+    def levels_in(self, label: str, among: Collection[str]) -> dict[str, str] | None:
+        """Its first reading as levels of these factors, if it has one."""
+        return next(self._readings(label, frozenset(self._design.roles.factors) - set(among)), None)
 
     def cells(self, label: str) -> list[np.ndarray]:
         """For each reading, a mask of the cells with all its levels. Studies are averaged unless one is named."""
