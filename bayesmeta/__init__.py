@@ -29,6 +29,7 @@ _HOMES = {
     "simulation": ("simulate",),
     "fit": ("Fit",),
     "results.finding": ("Finding",),
+    "report.documents": ("write_tables",),
     "loading": ("load",),
     "results.comparison": ("compare",),
     "evidence.between_models": ("bayes_factor",),
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from bayesmeta.frequentist.comparison import compare_ml as compare_ml
     from bayesmeta.loading import load as load
     from bayesmeta.model import Model as Model
+    from bayesmeta.report.documents import write_tables as write_tables
     from bayesmeta.results.comparison import compare as compare
     from bayesmeta.results.finding import Finding as Finding
     from bayesmeta.simulation import simulate as simulate

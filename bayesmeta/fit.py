@@ -1,6 +1,6 @@
 """The front door from a fit to its tables, findings and files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.theory_test import TheoryTest, evidence_of
+from bayesmeta.options import several
 from bayesmeta.paths import check_replaceable, replacing
 from bayesmeta.posterior.sampled import Sampled
 from bayesmeta.results import estimates
@@ -60,7 +61,7 @@ class Fit(Sampled):
         They are averaged over the other factors, except those in `by`. What the model fixes has no row: a shared
         parameter's difference, for example, or an interaction that its formula leaves out.
         """
-        return estimates.contrasts(self, factors, [by] if isinstance(by, str) else by)
+        return estimates.contrasts(self, factors, several(by))
 
     def derive(self, *expressions: str) -> pd.DataFrame:
         """A summary of each expression in the natural group values, such as `D * d` or `sd(a[x]) / sd(a[y])`."""
@@ -74,7 +75,7 @@ class Fit(Sampled):
         `covariates` is a list of the data's columns or a second table. By default they are the model's own.
         `accept` is as for a model.
         """
-        return estimates.correlations(self, covariates, [accept] if isinstance(accept, str) else accept)
+        return estimates.correlations(self, covariates, several(accept))
 
     def individual_differences(self, *parameters: str, runs: int = 4) -> Finding:
         """Each parameter's `reliability`, and its `correlations` between within cells, each with a Bayes factor.
@@ -151,17 +152,45 @@ class Fit(Sampled):
 
         return to_datatree(self)
 
-    def report(
-        self, path: str | Path, hypotheses: Sequence[str] = (), *, expected_difference: float | None = None
-    ) -> None:
-        """Write one self-contained HTML page, with the checks and these hypotheses."""
-        from bayesmeta.evidence.analysis import Analysis
-        from bayesmeta.report import render_report
+    def paragraph(
+        self,
+        hypotheses: str | Sequence[str] = (),
+        *,
+        parameters: str | Sequence[str] = (),
+        labels: Mapping[str, str] | None = None,
+        expected_difference: float | None = None,
+    ) -> str:
+        """The results as text for a paper, each with its direction, size, interval and Bayes factor.
 
-        check_replaceable(Path(path), b"<!DOCTYPE html>", "report")
-        analysis = Analysis.of(self, hypotheses, expected_difference=expected_difference)
+        They are a critical test's verdict, these hypotheses, and each effect of the design on these `parameters`.
+        With none of those, they are the effects on all main parameters. `labels` are as for the plots.
+        """
+        from bayesmeta.evidence.analysis import tests_of
+        from bayesmeta.prose.results import Results
+
+        tests = tests_of(self, several(hypotheses), expected_difference)
+        return "\n\n".join(Results(self, self.check(), *tests, labels, several(parameters)).paragraphs)
+
+    def report(
+        self,
+        path: str | Path,
+        hypotheses: str | Sequence[str] = (),
+        *,
+        labels: Mapping[str, str] | None = None,
+        expected_difference: float | None = None,
+    ) -> None:
+        """Write one self-contained HTML page, with the checks and these hypotheses.
+
+        A path that ends in .docx or .tex gets the methods, the results and their tables, for Word or LaTeX.
+        """
+        from bayesmeta.evidence.analysis import Analysis
+        from bayesmeta.report import SIGNATURES, render
+
+        suffix = Path(path).suffix.lower()
+        check_replaceable(Path(path), SIGNATURES.get(suffix, b"<!DOCTYPE html>"), "report")
+        analysis = Analysis.of(self, several(hypotheses), expected_difference=expected_difference)
         with replacing(Path(path)) as partial:
-            partial.write_text(render_report(analysis), encoding="utf-8")
+            partial.write_bytes(render(analysis, suffix, labels))
 
     def save(self, path: str | Path) -> None:
         """Write the whole fit as netCDF. `bayesmeta.load` reads it."""

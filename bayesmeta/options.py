@@ -1,7 +1,7 @@
 """Options as dataclass fields, so that Python, the command line, TOML files and saved fits share one list."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal
 
@@ -74,6 +74,11 @@ def normalise(record: Any) -> None:
         if value is not None and not isinstance(value, expected.get(kind, object)):
             raise InputError(f"{name} cannot be {value!r}. It is {field.metadata['help']}.")
         object.__setattr__(record, name, value)
+
+
+def several(names: str | Sequence[str]) -> Sequence[str]:
+    """One name stands for a list of one."""
+    return [names] if isinstance(names, str) else names
 
 
 def check_names(given: Iterable[str], valid: Iterable[str], what: str, where: str) -> None:

@@ -5,7 +5,7 @@ from bayesmeta.drawing.calibration import calibration_curve
 from bayesmeta.drawing.checks import discrepancies, responses
 from bayesmeta.drawing.diagram import tree
 from bayesmeta.drawing.evidence import bayes_factor, comparison
-from bayesmeta.drawing.parameters import contrasts, estimates, prior_posterior
+from bayesmeta.drawing.parameters import contrasts, estimates, prior_posterior, slopes
 from bayesmeta.drawing.planning import calibration, power, recovery
 from bayesmeta.drawing.rocs import roc, type2_roc, zroc
 
@@ -24,6 +24,7 @@ __all__ = [
     "responses",
     "robustness",
     "roc",
+    "slopes",
     "tree",
     "type2_roc",
     "zroc",

@@ -39,6 +39,12 @@ def fitted(case):
     return model.fit(1, **QUICK), frame
 
 
+@cache
+def sloped():
+    frame = examples.recognition(12, 100, within={"list": ["1", "2"]}).eval("age = 20 + 3 * participant")
+    return bm.MPT(frame, within="list", formulas={"Dn": "list * age"}, **examples.TWO_HT).fit(1, **QUICK)
+
+
 def finding(warned, values=(), **tables):
     flag = {"warning": "NOT CONVERGED"} if warned else {}
     return bm.Finding("Study", "", "", dict(values), {k: pd.DataFrame(t).assign(**flag) for k, t in tables.items()})
@@ -78,6 +84,7 @@ RANKS = {"quantity": LABELS[:5] * 40, "rank": np.random.default_rng(0).random(20
 REPLICATES = {"truth": ["sdt", "2ht"] * 20, "log_bf_2ht_over_sdt": np.random.default_rng(0).normal([-4, 1] * 20)}
 PLOTS = {
     "estimates": of_fit(bm.plots.estimates, "meta-d"),
+    "slopes": lambda converged: bm.plots.slopes(with_convergence(sloped(), converged)),
     "contrasts": of_fit(lambda fit: bm.plots.contrasts(fit, parameters=["d_prime", "m_ratio"]), "meta-d"),
     "prior_posterior": of_fit(bm.plots.prior_posterior, "meta-d"),
     "responses": of_fit(lambda fit: bm.plots.responses(fit.check(20)), "meta-d"),
@@ -150,6 +157,55 @@ def test_estimates_draw_the_summary_and_each_cells_own_participants():
     cells = list(fit.summary().query("parameter == 'd_prime'")["cell"])
     drawn = {(cells[round(y)], x) for x, y in people.get_xydata()}
     assert drawn == set(fit.participants()[["cell", "d_prime"]].itertuples(index=False, name=None))
+
+
+def test_lines_join_each_participant_s_conditions_under_the_user_s_labels():
+    axes = bm.plots.estimates(sloped(), "Dn", labels={"Dn": "detection rate", "list.2": "second"}).axes[0]
+    own = sloped().participants().groupby("participant", sort=False)["Dn"].agg(list)
+    assert np.array([path[:, 0] for path in axes.collections[0].get_segments()]) == pytest.approx(np.array(list(own)))
+    assert axes.get_title("left") == "Detection rate"
+    assert [tick.get_text() for tick in axes.get_yticklabels()] == ["list 1", "second"]
+
+
+def test_a_slope_s_curve_is_the_group_value_at_the_mean_and_follows_its_coefficients():
+    fit = sloped()
+    curve = curves.slope_curves(fit, "Dn", "age").query("cell == '1'")
+    assert list(curve["x"].iloc[[0, -1]]) == [23, 56]
+    assert curve["mean"].iloc[20] == pytest.approx(fit.summary()["mean"][0])
+    effects = fit.effects().set_index("term")["mean"]
+    slope = effects["age"] - effects["list (2 - 1):age"] / 2
+    assert np.diff(stats.norm.ppf(curve["mean"].iloc[[0, -1]]))[0] / 33 == pytest.approx(slope, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "ticks"),
+    [
+        ({"scale": (0, 3)}, ["0", "1", "2", "3"]),
+        ({"scale": (0, 3), "reverse": True}, ["3", "2", "1", "0"]),
+        ({"scale": (50, 100), "levels": 2}, ["50–75", "75–100"]),
+        ({"scale": (0, 100), "edges": [90], "reverse": True}, ["90–100", "0–90"]),
+        ({"scale": (-3, 3), "bipolar": True}, ["-1", "-2", "-3", "1", "2", "3"]),
+    ],
+)
+def test_a_rating_axis_shows_the_ratings_that_were_given(options, ticks):
+    family = bm.MetaD.family_type(**options)
+    frame = bm.simulate(bm.MetaD, examples.values(family, family.centres + 0.5), trials=300, seed=1, **options)
+    check = bm.MetaD(frame, check_coding=False, accept="unused-end", **options).prior_check(10)
+    assert [tick.get_text() for tick in bm.plots.responses(check).axes[0].get_xticklabels()][: len(ticks)] == ticks
+    if "–" not in ticks[0]:
+        said = frame.query("stimulus == 0" + " and response == 0" * ("response" in frame))["confidence"]
+        assert check.responses["observed"][0] == pytest.approx((said == int(ticks[0])).sum() / 150)
+
+
+def test_with_continuous_ratings_the_data_s_misfit_stands_in_a_histogram_of_the_replicates():
+    check = fitted("bim-continuous")[0].check()
+    axes = bm.plots.discrepancies(check).axes[0]
+    assert axes.patches and axes.lines[0].get_xdata()[0] == pytest.approx(check.statistics["observed"][0])
+
+
+def test_a_pdf_has_no_type_3_fonts():
+    bm.plots.tree("2ht").savefig(buffer := io.BytesIO(), format="pdf")
+    assert b"/Type3" not in buffer.getvalue() and b"/CIDFontType2" in buffer.getvalue()
 
 
 def test_studies_are_drawn_as_they_report_themselves():
@@ -243,6 +299,7 @@ def test_diagram_has_a_leaf_per_branch_and_its_paths_give_the_models_probabiliti
         (bm.plots.roc, "two kinds of stimulus"),
         (bm.plots.type2_roc, "right and wrong"),
         (bm.plots.contrasts, "within or a between"),
+        (bm.plots.slopes, "covariate in a formula"),
         (bm.plots.critical_test, "critical or ranking"),
         (bm.plots.comparison, "bayesmeta.compare"),
         (bm.plots.power, "not a Fit"),

@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import examples
 import numpy as np
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
@@ -20,9 +21,10 @@ import bayesmeta as bm
 from bayesmeta.critical_test.verdict import conditional_evidence
 from bayesmeta.evidence.analysis import Analysis
 from bayesmeta.posterior.convergence import Convergence
+from bayesmeta.prose.methods import methods
 from bayesmeta.report import render_report
-from bayesmeta.report.methods import methods
 from bayesmeta.results.estimates import all_contrasts
+from bayesmeta.results.names import Names
 
 SCRIPT = "<script>document.title='ran'</script>"
 LABELS = ["=1+1", SCRIPT, "a/b", "$x$", "李"]
@@ -88,14 +90,12 @@ def page(path):
 
 
 def test_it_leads_with_the_answer_and_then_whether_to_trust_it(page):
-    order = ["answer", "trust", "evidence", "data", "estimates", "checks", "priors", "methods"]
+    order = ["answer", "trust", "results", "evidence", "data", "estimates", "checks", "priors", "methods"]
     assert [heading["id"] for heading in page.find_all("h2")] == order
     answer = section(page, "answer")
-    assert "The data support g > 0.4." in answer
-    assert set(re.findall("higher for <b>group “(.*?)” than “(.*?)”", answer)) >= {
-        ("李", other) for other in LABELS[:4]
-    }
-    assert "than “李”" not in answer
+    assert "Parameter g was above 0.4." in answer and page.find(id="answer").find_next_sibling().name == "figure"
+    assert set(re.findall("higher for (.*?) than for (.*?), by", answer)) >= {("李", other) for other in LABELS[:4]}
+    assert "than for 李" not in answer
     assert section(page, "trust").strip().startswith("Yes")
     assert "NOT CONVERGED" not in page.get_text()
 
@@ -133,6 +133,33 @@ def test_misfit_and_missing_checks_call_for_caution(fit):
         assert section(parsed(render_report(analysis)), "trust").strip().startswith("With caution")
 
 
+def test_a_misfit_is_named_in_the_data_s_terms():
+    frame = examples.recognition(8, 200, truth={"Dn": 0.4, "g": 0.8})
+    alarms = frame.query("category in ['fa', 'cr']")["category"].eq("fa").mean()
+    check = bm.MPT(frame, equations="2ht", restrict=["Dn=Do", "g=.5"]).fit(1).check()
+    assert f"“fa” for new ({alarms:.1%} of trials" in check.where and check.where in check.sentence
+
+    frame = examples.recognition(30, 200, sd={"Dn": 0.1, "g": 0.8})
+    check = bm.MPT(frame, common="g", **examples.TWO_HT).fit(1).check()
+    assert check.t2_p < 0.05 and re.search("differ more than it predicts|often give “", check.where)
+
+
+def test_an_overridden_guard_calls_for_caution_and_an_idle_accept_does_not():
+    frame = examples.recognition(8, 200)
+    copied = pd.concat([frame, frame.query("participant == 1").assign(participant=9)])
+    for data, lead in (copied, "With caution"), (frame, "Yes"):
+        fit = bm.MPT(data, accept="copies", **examples.TWO_HT).fit(1)
+        assert fit.check().verdict == "fits"
+        assert section(parsed(render_report(Analysis.of(fit))), "trust").strip().startswith(lead)
+
+
+def test_an_unreliable_figure_in_the_answer_calls_for_caution(fit):
+    analysis = Analysis.of(fit, ["g > 0.4"])
+    doubtful = replace(analysis.hypotheses[0], values={**analysis.hypotheses[0].values, "reliable": False})
+    page = parsed(render_report(replace(analysis, hypotheses=(doubtful,))))
+    assert section(page, "trust").strip().startswith("With caution") and "(unreliable)" in section(page, "answer")
+
+
 @pytest.mark.parametrize("name", EXTRA)
 def test_each_family_gets_the_pictures_that_apply(name):
     model = examples.model(name, examples.trials(name, participants=4), check_coding=False)
@@ -164,7 +191,7 @@ def test_in_a_browser(path, tmp_path):
     found = json.loads(parsed(shown).body["data-found"])
     assert found["title"].startswith("Multinomial") and found["scripts"] == 1
     assert all(label in found["text"] for label in LABELS)
-    assert len(found["drawn"]) == 7 and all(found["drawn"])
+    assert len(found["drawn"]) == 8 and all(found["drawn"])
     assert found["tooWide"] == 0
 
 
@@ -172,6 +199,6 @@ def test_the_methods_credit_their_sources_and_give_the_prior_of_an_sd_as_folded(
     frame = examples.trials("ranking-test", 4).assign(item=lambda rows: np.arange(len(rows)) % 3)
     model = examples.model("ranking-test", frame, formulas={"theta_12": "(1 | item)"})
     fit = model.fit(1, draws=20, max_draws=20, attempts=1)
-    text = " ".join(itertools.chain(*methods(Analysis.of(fit, posterior_only=True))))
+    text = " ".join(itertools.chain(*methods(Analysis.of(fit, posterior_only=True), Names(), False)))
     assert all(words in text for words in ("Klauer, K. C. (2014)", "Seyboldt", "item effects, halfnormal(1)"))
     assert "Snodgrass" in examples.family("2ht").citation

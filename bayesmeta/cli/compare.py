@@ -75,7 +75,7 @@ def _by_evidence(fits: dict[str, Any], options: Comparing, folder: OutputFolder 
         record = {"converged": converged, "best": rivals.evidence["model"][0], **next(iter(findings.values())).record}
         record |= {"bayes_factors": {name: found.record for name, found in findings.items()}}
         record |= {"loo": rivals.loo.to_dict("records"), "versions": installed_versions()}
-        return rivals.tables(), record, None, {"report.html": render_comparison(rivals)}
+        return rivals.tables(), record, None, {"report.html": render_comparison(rivals).encode()}
 
     parts = [*(found.sentence for found in findings.values()), rivals.evidence, rivals.prediction, rivals.loo]
     deliver(Display("Comparison of models", parts).text(), folder, results)

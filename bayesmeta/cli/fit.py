@@ -1,6 +1,6 @@
 """`bayesmeta fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from bayesmeta.fit import Fit
 from bayesmeta.frequentist.goodness import Assessed, with_own_errors
 from bayesmeta.frequentist.pooling import check_pooling
 from bayesmeta.model import Model
-from bayesmeta.options import check_size, normalise, option, options_of
+from bayesmeta.options import check_names, check_size, normalise, option, options_of
 from bayesmeta.posterior import convergence
 from bayesmeta.posterior.maximum_likelihood import Maxima, summarise_maxima
 from bayesmeta.provenance import installed_versions
@@ -49,6 +49,10 @@ class Fitting:
     expected_difference: float | None = option(
         None, "number", "the size that a hypothesis expects of a difference (default: half the SD between people)"
     )
+    labels: Mapping[str, str] = option({}, "mapping", "what the report calls a parameter, column or level: NAME=TEXT")
+    documents: tuple[str, ...] = option(
+        (), "names", "docx, tex or both, for a draft of the methods, results and tables"
+    )
     draws: int = option(400, "integer", "the fewest draws per chain")
     max_draws: int = option(10_000, "integer", "the most draws per chain")
     attempts: int = option(5, "integer", "the most attempts at a fit without divergences")
@@ -59,6 +63,11 @@ class Fitting:
         check_size("expected_difference", self.expected_difference, 0.3)
         if self.hypothesis and (self.ml or self.posterior_only):
             raise InputError("A hypothesis needs the Bayes factors that --ml and --posterior-only leave out.")
+        check_names(self.documents, ["docx", "tex"], "format", "documents")
+        if self.documents and (self.ml or self.posterior_only or self.out is None):
+            raise InputError(
+                "--documents come with the report, which needs --out and neither --ml nor --posterior-only."
+            )
         if self.individual_differences and self.posterior_only:
             raise InputError("--posterior-only leaves out what --individual-differences adds. Keep one.")
         if self.ml and (self.derive or self.population_mean):
@@ -92,7 +101,7 @@ def _maximum_likelihood(model: Model, fitting: Fitting, folder: OutputFolder | N
     return DONE
 
 
-def _deliver(analysis: Analysis, fitting: Fitting, folder: OutputFolder | None, pages: dict[str, str]) -> None:
+def _deliver(analysis: Analysis, fitting: Fitting, folder: OutputFolder | None, pages: dict[str, bytes]) -> None:
     def results() -> tuple[Any, ...]:
         mean = fitting.population_mean
         return analysis.tables(mean), analysis.record() | {"population_mean": mean}, analysis.fit, pages
@@ -128,9 +137,10 @@ def execute(model: Model, fitting: Fitting, folder: OutputFolder | None) -> int:
     try:
         analysis = _analysis(fit, fitting)
         if folder and not fitting.posterior_only:
-            from bayesmeta.report import render_report
+            from bayesmeta.report import render
 
-            pages["report.html"] = render_report(analysis)
+            for name in "report.html", *(f"draft.{kind}" for kind in fitting.documents):
+                pages[name] = render(analysis, Path(name).suffix, fitting.labels)
     except Exception:
         # Whatever went wrong afterwards, the posterior is finished and worth keeping.
         _deliver(Analysis.of(fit, posterior_only=True), fitting, folder, {})

@@ -104,7 +104,7 @@ class OutputFolder:
         tables: Mapping[str, pd.DataFrame],
         record: Mapping[str, Any],
         fit: "Fit | None" = None,
-        pages: Mapping[str, str] | None = None,
+        pages: Mapping[str, bytes] | None = None,
     ) -> str:
         """Returns a sentence that says where the results are."""
         try:
@@ -114,8 +114,8 @@ class OutputFolder:
                 for stem, table in tables.items():
                     if len(table):
                         write_csv(table, staging / f"{stem}.csv")
-                for file, text in (pages or {}).items():
-                    (staging / file).write_text(text, encoding="utf-8")
+                for file, content in (pages or {}).items():
+                    (staging / file).write_bytes(content)
                 if fit is not None:
                     fit.save(staging / "fit.nc")
                 return self._move_in(staging, record)

@@ -31,6 +31,7 @@ from bayesmeta.trees.kernel import program, tree_kernel
 FORMS = {"gaussian": "Gaussian", "logistic": "logistic", "gumbel": "Gumbel"}
 # The one-sided 5% point of the likelihood-ratio test.
 _CRITICAL_G2 = 2.71
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 def _branches(levels: int) -> Branches:
@@ -93,13 +94,20 @@ class Errors(Family):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         weak = "share of a weak item's errors up to level {} that are more extreme than it"
-        return (
-            *(Parameter(f"theta_{split}", PROBIT, weak.format(k + 2)) for k, split in enumerate(self.splits)),
-            *(
-                Parameter(f"delta_{s}", PROBIT, f"theta_{s} for strong items, as a share of the weak")
-                for s in self.splits
-            ),
-        )
+        thetas = [
+            Parameter(f"theta_{split}", PROBIT, weak.format(k + 2), label=f"θ{split.translate(_LOWERED)}")
+            for k, split in enumerate(self.splits)
+        ]
+        deltas = [
+            Parameter(
+                f"delta_{split}",
+                PROBIT,
+                f"theta_{split} for strong items, as a share of the weak",
+                label=f"δ{split.translate(_LOWERED)}",
+            )
+            for split in self.splits
+        ]
+        return (*thetas, *deltas)
 
     @property
     def categories(self) -> tuple[Category, ...]:
@@ -115,6 +123,10 @@ class Errors(Family):
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {f"theta_{split}_strong": values[f"theta_{split}"] * values[f"delta_{split}"] for split in self.splits}
+
+    @property
+    def derived_labels(self) -> Mapping[str, str]:
+        return {f"theta_{split}_strong": f"θ{split.translate(_LOWERED)} for strong items" for split in self.splits}
 
     def profile(self, weak: np.ndarray, strong: np.ndarray) -> dict[str, np.ndarray]:
         """Descriptive columns from the observed theta[participant, split] of weak and of strong items."""

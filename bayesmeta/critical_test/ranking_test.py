@@ -40,6 +40,10 @@ class RankTest(WeakAndStrong):
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {"c2_weak": 1 - values["theta_12"], "c2_strong": 1 - values["theta_12"] * values["delta_12"]}
 
+    @property
+    def derived_labels(self) -> Mapping[str, str]:
+        return {f"c2_{strength}": f"c₂ for {strength} items" for strength in ("weak", "strong")}
+
     def profile(self, weak: np.ndarray, strong: np.ndarray) -> dict[str, np.ndarray]:
         return {"c2_weak": 1 - weak[:, 0], "c2_strong": 1 - strong[:, 0]}
 

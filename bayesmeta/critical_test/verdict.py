@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 LOG_BF = "log_bf_2ht_over_sdt"
 # A bound on Equation 4 that leaves no doubt: a Bayes factor below 1/150.
 _ENOUGH = -5
-_FOR_2HT = "log BF for 2HT"
+_FOR_2HT = "Bayes factor for 2HT"
 _SCALES = (0.25, 0.5, 1, 2, 4)
 _VERDICTS = {
     "sdt": "The data favour signal detection theory (SDT){over}: strong items get less extreme errors than weak ones.",

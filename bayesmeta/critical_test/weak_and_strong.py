@@ -1,6 +1,6 @@
 """The errors on weak and strong items as a test between theories. Its parts are imported when they are needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -73,16 +73,21 @@ class WeakAndStrong(Errors, TheoryTest):
 
         return critical_evidence(self, fit)
 
+    def statement(self, evidence: Finding) -> tuple[str, str]:
+        from bayesmeta.critical_test.statement import verdict_in_words
+
+        return verdict_in_words(evidence)
+
     def planned(self, data: Dataset, rng: np.random.Generator) -> tuple[dict[str, Any], dict[str, bool]]:
         from bayesmeta.critical_test.verdict import planned_verdict
 
         return planned_verdict(self, data, rng)
 
-    def pictures(self, fit: "Sampled") -> Iterator[tuple[Any, str]]:
+    def pictures(self, fit: "Sampled", labels: Mapping[str, str] | None) -> Iterator[tuple[Any, str]]:
         from bayesmeta.critical_test.plots import critical_test
 
         caption = (
             "The group's deltas, and each participant's observed difference against their gain in hits. "
             "Equation 4 rests on the deltas. The verdict rests on the odds ratios, which can detect a small effect."
         )
-        yield critical_test(fit), caption
+        yield critical_test(fit, labels=labels), caption

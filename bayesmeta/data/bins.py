@@ -1,5 +1,7 @@
 """Bins of ratings."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
@@ -16,3 +18,10 @@ def quantile_bins(rating: np.ndarray, person: np.ndarray, trials: np.ndarray, le
     people = counts.groupby(level=0)
     middle = ((people.cumsum() - counts / 2) / people.transform("sum").clip(lower=1)).to_numpy()
     return equal_bins(middle, levels)[tied.ngroup().to_numpy()]
+
+
+def bin_names(edges: np.ndarray) -> list[str]:
+    """The range between each pair of neighbouring edges, in as few digits as tell them apart."""
+    places = max(1 - int(np.floor(np.log10(np.abs(np.diff(edges)).min() or 1) + 1e-9)), 0)
+    joint = " to " if edges.min() < 0 else "–"
+    return [joint.join(f"{end:zg}" for end in sorted(pair)) for pair in itertools.pairwise(edges.round(places))]

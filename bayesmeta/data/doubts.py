@@ -19,6 +19,8 @@ GUARDS = (
     *("totals", "copies", "repeated-rows", "file-ids", "single-trials", "count-order"),
     *("few-values", "outlying-covariate"),
 )
+#: How the note on accepted doubts begins. Saved fits hold it.
+SET_ASIDE = "Doubts about the data that were set aside:"
 
 
 class Doubt(NamedTuple):
@@ -35,4 +37,4 @@ def settle(doubts: Iterable[Doubt], accepted: Collection[str]) -> list[str]:
         if name not in accepted:
             raise InputError(f"{problem}\nIf the data are right as they are, add accept={name!r} (--accept {name}).")
         overridden.append(name)
-    return [f"Doubts about the data that were set aside: {', '.join(dict.fromkeys(overridden))}."] * bool(overridden)
+    return [f"{SET_ASIDE} {', '.join(dict.fromkeys(overridden))}."] * bool(overridden)

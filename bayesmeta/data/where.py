@@ -8,6 +8,7 @@
 Each part gives every row a truth of 0, 1, or 1/2 where a tested number is missing (Kleene's logic).
 """
 
+import itertools
 import math
 import operator
 import re
@@ -28,6 +29,15 @@ _EXAMPLES = {
     "exclude": "accuracy < 0.6 or trials < 50 or participant in (3, 17)",
 }
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_WORDS = {
+    "<": "was below",
+    "<=": "was at most",
+    ">": "was above",
+    ">=": "was at least",
+    "!=": "was not",
+    "not": "was not",
+}
+_WORDS |= dict.fromkeys(["=", "==", "in", "is"], "was") | {"&": "and", "&&": "and", "|": "or", "||": "or"}
 _TOKEN = re.compile(
     r"""(?P<quoted>"[^"]*"|'[^']*'|`[^`]*`|“[^”]*”)
       | (?P<symbol>[<>=!]=|&&|\|\||[<>=()\[\],&|])
@@ -50,6 +60,32 @@ def select(condition: str, column: Callable[[str], Column], n_rows: int, option:
     if parser.next.kind != "end":
         raise parser.error("'and', 'or' or the end")
     return truth > 0, truth == _UNDECIDED
+
+
+def in_words(condition: str, name: Callable[[str], str] = str) -> str:
+    """A condition that has been read, as a clause in the past tense. `name` gives the words for a column."""
+    tokens, words = [match[0] for match in _TOKEN.finditer(condition)], list[str]()
+    expects_name, in_list = True, False
+    for before, token in itertools.pairwise(["", *tokens]):
+        word, is_quoted = token.lower(), token[0] in "\"'`“"
+        if in_list:
+            in_list = word not in ")]"
+            words += [] if word in "([])" else ["or"] if word == "," else [token[1:-1] if is_quoted else token]
+        elif expects_name:
+            expects_name = word in ("not", "(")
+            words.append({"not": "it was not so that", "(": "("}.get(word) or name(token[1:-1] if is_quoted else token))
+        elif before in ("=", "==", "!=", *_ORDERS):
+            words.append(token[1:-1] if is_quoted else token)
+        else:
+            expects_name, in_list = word in ("and", "&", "&&", "or", "|", "||"), word == "in"
+            words.append(
+                ""
+                if in_list and before.lower() == "not"
+                else "not"
+                if word == "not" and before.lower() == "is"
+                else _WORDS.get(word, token)
+            )
+    return " ".join(filter(None, words)).replace("( ", "(").replace(" )", ")")
 
 
 class _Parser:

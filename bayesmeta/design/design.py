@@ -16,10 +16,6 @@ from bayesmeta.design.rules import make_rules
 from bayesmeta.design.spec import SCOPES, Spec
 from bayesmeta.design.terms import Term, Terms
 from bayesmeta.errors import InputError, listed
-from bayesmeta.options import check_names
-
-# With more traits than this, `correlate="auto"` lets only those of one parameter, or of one kin, correlate.
-FULL_COVARIANCE = 16
 
 
 def _pairs(names: list[str], covariance: Covariance) -> list[str]:
@@ -37,9 +33,10 @@ class Design:
         if len(self.coding.combinations(self.roles.factors)) > MAX_CELLS:
             raise InputError(f"The factors {listed(self.roles.factors)} make more than the limit of {MAX_CELLS} cells.")
         self.cells = self._cells()
-        self._terms = terms = Terms(spec, self.rules, self.coding, self.roles.study, self.cells)
+        trials = data.n_trials / len(data.grouped(self.roles.within)[1])
+        self._terms = terms = Terms(spec, self.rules, self.coding, self.roles.study, self.cells, trials)
         self.coefficients, self.item_groups = terms.coefficients, terms.item_groups
-        self.slots, self.traits = terms.slots, terms.traits
+        self.slots, self.traits, self.correlate = terms.slots, terms.traits, terms.correlate
         self.covariance = self._covariance()
         self.item_covariance = Covariance.of(
             [term.block for term in self.item_groups],
@@ -68,10 +65,6 @@ class Design:
     def _covariance(self) -> Covariance:
         kin = {element: p.kin for p in self.spec.family.parameters if p.kin for element in p.elements}
         named = {p.name: p.elements for p in self.spec.family.parameters if p.name not in SCOPES}
-        self.correlate = self.spec.correlate
-        check_names([self.correlate], [*SCOPES, *named], "choice", "correlate")
-        if self.correlate == "auto":
-            self.correlate = "all" if len(self.traits) <= FULL_COVARIANCE else "related" if kin else "parameter"
 
         def key(trait: Term) -> str:
             if self.correlate == "none" or trait.element not in named.get(self.correlate, [trait.element]):
@@ -125,11 +118,17 @@ class Design:
         """The places among the item effects, [level, kind], of some `item_groups` that have the same levels."""
         return np.column_stack([np.flatnonzero(self.item_group == kind) for kind in kinds])
 
+    @property
+    def is_overall(self) -> np.ndarray:
+        """A mask of the traits that shift several elements, and so have no mean of their own."""
+        elements = set(self.spec.family.elements)
+        return np.array([trait.element not in elements for trait in self.traits], bool)
+
     @cached_property
     def trait_rows(self) -> sparse.csr_array:
         """weights[participant · trait, coefficient] of what the design expects of each trait, over its units."""
         x = self.by_unit.matrix[:, : len(self.coefficients)]
-        return projection(self.by_person, len(self.traits), x, np.ones(x.shape[0]))
+        return projection(self.by_person, self.is_overall, x, np.ones(x.shape[0]))
 
     @property
     def cell_rows(self) -> np.ndarray:

@@ -21,6 +21,8 @@ class Grouping(NamedTuple):
         The prior of these kinds alone.
     sd, correlation, effect
         Where a draw's vector holds each [kind], [kind, kind] and [member, kind].
+    is_overall
+        A mask of the kinds that only shift others.
     """
 
     z: sparse.csr_array
@@ -28,6 +30,7 @@ class Grouping(NamedTuple):
     sd: np.ndarray
     correlation: np.ndarray
     effect: np.ndarray
+    is_overall: np.ndarray
 
     @property
     def size(self) -> int:
@@ -42,9 +45,12 @@ def groupings(design: Design) -> list[Grouping]:
         kinds = np.flatnonzero([term.group == group for term in design.item_groups])
         effects, prior = design.item_effects_of(kinds), design.item_covariance.take(kinds)
         z, correlation = design.by_unit.matrix[:, known + effects.ravel()], pairs[np.ix_(kinds, kinds)]
-        found.append(Grouping(z, prior, places.item_sd[kinds], correlation, places.item_effect[effects]))
+        found.append(
+            Grouping(
+                z, prior, places.item_sd[kinds], correlation, places.item_effect[effects], np.zeros(len(kinds), bool)
+            )
+        )
     found.sort(key=lambda grouping: len(grouping.effect))
     pairs = design.covariance.matrix(places.correlation).astype(int)
-    return found + [Grouping(design.by_person, design.covariance, places.sd, pairs, places.deviation)] * bool(
-        design.traits
-    )
+    people = Grouping(design.by_person, design.covariance, places.sd, pairs, places.deviation, design.is_overall)
+    return found + [people] * bool(design.traits)

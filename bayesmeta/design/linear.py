@@ -24,8 +24,14 @@ def diagonal_blocks(matrix: sparse.sparray, size: int) -> np.ndarray:
     return blocks
 
 
-def projection(z: sparse.csr_array, size: int, columns: sparse.csr_array, weight: np.ndarray) -> sparse.csr_array:
-    """The effects that imitate each column best, by weighted least squares. Each member of z has `size` of them."""
+def projection(
+    z: sparse.csr_array, skipped: np.ndarray, columns: sparse.csr_array, weight: np.ndarray
+) -> sparse.csr_array:
+    """The effects that imitate each column best, by weighted least squares.
+
+    Each member of z has an effect for each entry of the mask `skipped`. Those that it marks stay at zero.
+    """
+    size, z = len(skipped), (z * np.resize(~skipped, z.shape[1])).tocsr()
     weighted = (z * weight[:, None]).T.tocsr()
     inverse = np.linalg.inv(diagonal_blocks(weighted @ z, size) + _RIDGE * np.eye(size))
     return block_diagonal(inverse) @ (weighted @ columns)

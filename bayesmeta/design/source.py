@@ -13,6 +13,7 @@ from bayesmeta.data.files import read_table
 from bayesmeta.data.grid import Hints
 from bayesmeta.data.paths import is_one_file
 from bayesmeta.data.table import Table
+from bayesmeta.data.where import in_words
 from bayesmeta.design.covariates import join_by_id
 from bayesmeta.design.layouts import check_counts_are_meant, file_ids, lengthened, repeated_rows, wide_cells
 from bayesmeta.design.roles import assign_roles
@@ -116,7 +117,7 @@ def load(data: Any, reading: Reading, spec: Spec) -> Loaded:
     if reading.where:
         table = table.where(reading.where)
         kept = np.unique(table.position)
-        notes.append(f"The condition {reading.where!r} keeps {len(kept):,} of {table.n_read:,} rows.")
+        notes.append(f"Of {table.n_read:,} rows, the {len(kept):,} in which {in_words(reading.where)} were kept.")
         by_person = by_person.take(kept) if cells else table
     spec = replace(spec, family=spec.family.bind(table, spec.study or None))
     if cells:

@@ -11,7 +11,7 @@ from bayesmeta.families.base import Family
 from bayesmeta.options import check_names, normalise, option, options_of, plain
 
 #: What `correlate` takes beside a parameter's name.
-SCOPES = ("auto", "all", "related", "parameter", "none")
+SCOPES = ("auto", "all", "related", "overall", "parameter", "none")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class Spec:
     priors: Mapping[str, str] = option({}, "mapping", "priors by name, as in NAME.mu='normal(0, 0.5)'")
     covariance: str = option("auto", "text", "the covariance prior: inverse-wishart, tapered, lkj, lkj(2) or auto")
     correlate: str = option(
-        "auto", "text", "which traits may correlate: all, related, parameter, none, auto, or a name"
+        "auto", "text", "which traits may correlate: all, related, overall, parameter, none, a name or auto"
     )
     numeric: tuple[str, ...] = option((), "names", "columns of a few whole numbers that formulas take as covariates")
     exclude: str | None = option(None, "text", "the participants to leave out, as in 'accuracy < 0.6 or trials < 50'")

@@ -1,6 +1,6 @@
 """Which coefficients, traits and item effects make up each parameter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,16 @@ from bayesmeta.design.formula import Product
 from bayesmeta.design.linear import Linear
 from bayesmeta.design.priors import Prior, Priors
 from bayesmeta.design.rules import Rule
-from bayesmeta.design.spec import Spec
+from bayesmeta.design.spec import SCOPES, Spec
 from bayesmeta.errors import InputError
+from bayesmeta.options import check_names
 
 _MOST_COEFFICIENTS = 2000
+# With more traits than this, `correlate="auto"` cuts the covariance into blocks.
+_FULL_COVARIANCE = 16
+# It adds an overall trait below so many trials per element. With more, the elements hardly shrink, and the trait only
+# slows the sampler.
+_FEW_TRIALS = 25
 
 
 class Term(NamedTuple):
@@ -73,11 +79,11 @@ class _Entries:
         self._height, self._width, self._used = rows * width, width, 0
         self._parts = [(np.zeros(0), np.zeros(0, int), np.zeros(0, int))]
 
-    def add(self, element: int, values: np.ndarray, place: np.ndarray | int = 0, size: int = 1) -> None:
+    def add(self, elements: Sequence[int], values: np.ndarray, place: np.ndarray | int = 0, size: int = 1) -> None:
         """So many more columns. Each row has its value in the one at its place, unless that is -1."""
         rows = np.flatnonzero((values != 0) & (place >= 0))
         columns = self._used + np.broadcast_to(place, values.shape)[rows]
-        self._parts.append((values[rows], rows * self._width + element, columns))
+        self._parts += [(values[rows], rows * self._width + element, columns) for element in elements]
         self._used += size
 
     @property
@@ -89,7 +95,10 @@ class _Entries:
 class Terms:
     """`slots` are a participant's distinct values. `traits` are those in which people differ, and their slopes."""
 
-    def __init__(self, spec: Spec, rules: list[Rule], coding: Coding, study: str | None, cells: pd.DataFrame) -> None:
+    def __init__(
+        self, spec: Spec, rules: list[Rule], coding: Coding, study: str | None, cells: pd.DataFrame, trials: float
+    ) -> None:
+        """`trials` is their mean number per participant and within cell."""
         self.rules, self.coding, self._study = rules, coding, study
         self.coefficients: list[Term] = []
         self.slots: list[Term] = []
@@ -120,6 +129,33 @@ class Terms:
                 f"This design has {traits} traits and {len(self.coefficients)} coefficients; the limits are "
                 f"{MAX_TRAITS} and {_MOST_COEFFICIENTS}. Share parameters across cells (--shared), or use fewer levels."
             )
+
+        self.correlate = self._correlate(spec, trials)
+        for name, (rule, _) in self._overall.items():
+            self.traits += [
+                Term(name, label, priors.of(rule.parameter.name, "eta", spread))
+                for label in self._free_cells(rule, cells)[0]
+            ]
+
+    def _correlate(self, spec: Spec, trials: float) -> str:
+        parameters = spec.family.parameters
+        check_names([spec.correlate], [*SCOPES, *(p.name for p in parameters)], "choice", "correlate")
+        if spec.correlate != "auto" or len(self.traits) <= _FULL_COVARIANCE:
+            return "all" if spec.correlate == "auto" else spec.correlate
+        if any(p.kin for p in parameters):
+            return "related"
+        return (
+            "overall" if trials < _FEW_TRIALS * sum(len(p.elements) for p in parameters if p.overall) else "parameter"
+        )
+
+    @property
+    def _overall(self) -> dict[str, tuple[Rule, list[int]]]:
+        """By name, each overall trait: the rule whose cells it has, and the elements that it shifts."""
+        rules = [rule for rule in self.rules if rule.parameter.overall and rule.varies and self.correlate == "overall"]
+        found: dict[str, tuple[Rule, list[int]]] = {}
+        for rule in sorted(rules, key=lambda rule: len(rule.within)):
+            found.setdefault(rule.parameter.overall, (rule, []))[1].extend(range(rule.span.start, rule.span.stop))
+        return {name: (rule, elements) for name, (rule, elements) in found.items() if len(elements) > 1}
 
     def _free_cells(self, rule: Rule, frame: pd.DataFrame) -> tuple[list[str], np.ndarray]:
         """The within cells where a parameter is free, and each row's place among them or -1."""
@@ -168,9 +204,12 @@ class Terms:
             for element in range(rule.span.start, rule.span.stop):
                 slot[:, element], slots = np.where(place >= 0, slots + place, -1), slots + len(cells)
                 for column in columns:
-                    x.add(element, column.values)
+                    x.add([element], column.values)
                 if rule.varies:
-                    by_trait.add(element, np.ones(len(frame)), place, len(cells))
+                    by_trait.add([element], np.ones(len(frame)), place, len(cells))
                 for column, group, _ in effects:
-                    (by_item if group else by_trait).add(element, column.values, *levels.get(group, ()))
+                    (by_item if group else by_trait).add([element], column.values, *levels.get(group, ()))
+        for rule, elements in self._overall.values():
+            cells, place = self._free_cells(rule, frame)
+            by_trait.add(elements, np.ones(len(frame)), place, len(cells))
         return Linear(offset, sparse.hstack([x.matrix, by_item.matrix], format="csr"), by_trait.matrix, slot)

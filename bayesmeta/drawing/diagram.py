@@ -12,6 +12,7 @@ from bayesmeta.drawing.style import BAND, GREY, styled, width_of, wrap
 from bayesmeta.errors import InputError
 from bayesmeta.posterior.sampled import Sampled
 from bayesmeta.posterior.target import Target
+from bayesmeta.results.names import Given, Names
 from bayesmeta.trees import read_equations
 from bayesmeta.trees.equations import parse_equations
 from bayesmeta.trees.polynomials import Algebra
@@ -82,7 +83,7 @@ def _grow(label: str, branches: list[Branch], depth: int, row: int, nodes: list[
 
 
 @styled()
-def tree(source: Sampled | Target | str | Path) -> Plot:
+def tree(source: Sampled | Target | str | Path, *, labels: Given = None) -> Plot:
     """The trees of an MPT model or its fit, or of a library name, a model file or its text."""
     model, note = source.model if isinstance(source, Sampled) else source, ""
     if isinstance(model, Target):
@@ -95,9 +96,11 @@ def tree(source: Sampled | Target | str | Path) -> Plot:
         raise InputError(f"The model has {total} branches, and a diagram holds {MOST_BRANCHES}. Draw one tree's lines.")
     nodes: list[_Node] = []
     roots, row = {}, 0
-    for name, branches in trees.items():
+    words = Names(labels)
+    for name, written in trees.items():
+        branches = [Branch(tuple((words(each), side) for each, side in path), words(said)) for path, said in written]
         roots[name], row = _grow("", branches, 0, row, nodes), row + len(branches) + 1
-    names = [wrap(name, 1.3) for name in roots]
+    names = [wrap(words(name), 1.3) for name in roots]
     step, deepest = max(width_of(node.label for node in nodes) + _PAD, 0.8), max(node.depth for node in nodes)
     start, end = -width_of(names) - _PAD, deepest * step + width_of(node.response for node in nodes) + _PAD
     width = max(end - start + 0.1 + RIGHT, 4.2)

@@ -7,30 +7,37 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 
-from bayesmeta.drawing.panels import WIDTH, Plot, row_sheet, sheet, table_of
+from bayesmeta.drawing.panels import WIDTH, Plot, as_bayes_factors, row_sheet, sheet, table_of
 from bayesmeta.drawing.style import BAND, INK, POINT, REFERENCE, line, series, styled
 from bayesmeta.errors import InputError
 from bayesmeta.evidence.figures import DECISIVE
 from bayesmeta.posterior.convergence import warning_of
 from bayesmeta.results.finding import Finding
+from bayesmeta.results.names import Given, Names
 
 UNDECIDED = "Bayes factor within 1/3 to 3"
 
 
 @styled()
-def bayes_factor(finding: Finding) -> Plot:
-    """The log Bayes factors that decide, against the prior's scale, from `fit.evidence()` or `fit.hypothesis(...)`."""
+def bayes_factor(finding: Finding, *, labels: Given = None) -> Plot:
+    """The Bayes factors that decide, against the prior's scale, from `fit.evidence()` or `fit.hypothesis(...)`."""
     first = table_of(finding, "sensitivity", "fit.evidence() or fit.hypothesis(...)")
     parts = finding.curves
     hollow = series(0, linestyle="", markerfacecolor="white")
-    labels = dict.fromkeys(label for part in parts for label in part.curves)
-    looks = {label: series(k + 1 if label else 0) for k, label in enumerate(labels)}
-    key: dict[str, Artist] = {label or "log BF, ± 2 Monte Carlo errors": line(**looks[label]) for label in labels}
+    kinds = dict.fromkeys(label for part in parts for label in part.curves)
+    looks = {label: series(k + 1 if label else 0) for k, label in enumerate(kinds)}
+    key: dict[str, Artist] = {label or "Bayes factor, ± 2 Monte Carlo errors": line(**looks[label]) for label in kinds}
     key |= {UNDECIDED: Patch(color=BAND)}
     key |= {} if all(part.reliable is None or part.reliable.all() for part in parts) else {"Unreliable": line(**hollow)}
     width = WIDTH if len(parts) > 1 else 4.6
     figure, panels = sheet(
-        [p.title for p in parts], warning=warning_of(first), columns=2, height=2, width=width, key=key
+        [Names(labels)(p.title) for p in parts],
+        warning=warning_of(first),
+        left=0.95,
+        columns=2,
+        height=2,
+        width=width,
+        key=key,
     )
     for axes, part in zip(panels, parts, strict=True):
         if part.decides:
@@ -44,11 +51,12 @@ def bayes_factor(finding: Finding) -> Plot:
         axes.set_xticks(x, [f"{value:.3g}" for value in part.scale])
         axes.set(xlabel=part.axes[0], ylabel=part.axes[1])
         axes.use_sticky_edges = False
+        as_bayes_factors(axes.yaxis)
     return figure
 
 
 @styled()
-def comparison(table: pd.DataFrame) -> Plot:
+def comparison(table: pd.DataFrame, *, labels: Given = None) -> Plot:
     """Each model's predictive score less the best one's, from `bayesmeta.compare`."""
     if not isinstance(table, pd.DataFrame) or "elpd_diff" not in table:
         raise InputError("This plot takes the table that bayesmeta.compare returns.")
@@ -57,7 +65,9 @@ def comparison(table: pd.DataFrame) -> Plot:
     key = {"Difference, ± 2 standard errors": line(color=INK, marker="D")}
     key |= {"Unreliable": line(**hollow)} if doubtful.any() else {}
     label = "Expected log predictive density, less the best model's"
-    figure, (axes,) = row_sheet({"": list(table["model"])}, warning=warning_of(table), label=label, key=key)
+    figure, (axes,) = row_sheet(
+        [""], [list(map(Names(labels), table["model"]))], warning=warning_of(table), label=label, key=key
+    )
     axes.axvline(0, **REFERENCE)
     axes.errorbar(table["elpd_diff"], range(len(table)), xerr=2 * table["se_diff"], **POINT)
     axes.plot(table["elpd_diff"][doubtful], np.flatnonzero(doubtful), **hollow, zorder=4)

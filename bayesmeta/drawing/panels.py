@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -21,10 +22,14 @@ WIDTH, RIGHT = 7.2, 0.22
 class Plot(Figure):
     """A figure that pyplot does not track. In its SVG, labels are text, which the viewer's own fonts draw."""
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """As journals ask: at 300 dpi, and with TrueType fonts in PDF and EPS."""
+        with styled():
+            super().savefig(*arguments, **options)
+
     def to_svg(self) -> str:
         buffer = io.StringIO()
-        with styled():
-            self.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        self.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
         return buffer.getvalue()
 
     def _repr_svg_(self) -> str:
@@ -32,8 +37,7 @@ class Plot(Figure):
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
-        with styled():
-            self.savefig(buffer, format="png")
+        self.savefig(buffer, format="png", dpi="figure")
         return buffer.getvalue()
 
 
@@ -112,15 +116,21 @@ def sheet(
 
 
 def row_sheet(
-    rows: Mapping[str, Sequence[str]], *, warning: str, label: str, key: Mapping[str, Artist], pitch: float = 0.1
+    titles: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    *,
+    warning: str,
+    label: str,
+    key: Mapping[str, Artist],
+    pitch: float = 0.1,
 ) -> tuple[Plot, list[Axes]]:
     """A panel per title, with these named rows at y = 0, 1, ... from the top, and `pitch` inches between names."""
-    names = [[wrap(name, 1.6 if len(rows) > 1 else 3) for name in row_names] for row_names in rows.values()]
+    names = [[wrap(name, 1.6 if len(rows) > 1 else 3) for name in row_names] for row_names in rows]
     left = max(map(width_of, names)) + 0.25
     heights = [max(len(panel_names) * (pitch + LINE_HEIGHT * lines_of(panel_names)), 0.4) for panel_names in names]
     columns = 3 if left < 0.9 and len(rows) != 4 else 2
     figure, panels = sheet(
-        list(rows),
+        titles,
         warning=warning,
         columns=columns,
         height=heights,
@@ -143,6 +153,21 @@ def square_sheet(
     """Square panels, in as few rows as leave them legible."""
     width = WIDTH if len(titles) > 1 else 4.2
     return sheet(titles, warning=warning, columns=2 if len(titles) == 4 else 3, width=width, labels=labels, key=key)
+
+
+def as_bayes_factors(axis: Axis) -> None:
+    """Mark an axis of natural logs with the Bayes factors that they stand for."""
+    low, high = np.array(axis.get_view_interval()) / np.log(10)
+    if high - low < 3:
+        steps = np.add.outer(np.arange(max(-low, high) + 1), np.log10([1, 3]))
+        powers = np.union1d(steps, -steps)
+    else:
+        powers = np.asarray(MaxNLocator(5, integer=True).tick_values(low, high))
+    powers = powers[(powers >= low) & (powers <= high)]
+    sizes = [f"{10**size:,.0f}" if size < 5 else f"{10 ** (size % 1):.0f}e{int(size)}" for size in np.abs(powers)]
+    axis.set_ticks(
+        powers * np.log(10), ["1/" * bool(power < 0) + size for power, size in zip(powers, sizes, strict=True)]
+    )
 
 
 def identity(axes: Axes) -> None:

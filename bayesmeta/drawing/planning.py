@@ -10,13 +10,16 @@ from bayesmeta.errors import InputError, listed
 from bayesmeta.posterior.convergence import warning_of
 from bayesmeta.results import curves
 from bayesmeta.results.finding import Finding
+from bayesmeta.results.names import Given, Names
 
 _FALSE: dict[str, Any] = {"linestyle": ":", "marker": "x", "linewidth": 1}
 _HOLLOW = {"linestyle": "", "fillstyle": "none", "markersize": 3.5, "markeredgewidth": 0.8}
 
 
 @styled()
-def recovery(finding: Finding, participants: int | None = None, trials: int | None = None) -> Plot:
+def recovery(
+    finding: Finding, participants: int | None = None, trials: int | None = None, *, labels: Given = None
+) -> Plot:
     """Estimates against the true values, from `studies.recovery`, for one size of study: by default the largest."""
     table, summary = table_of(finding, "estimates", "studies.recovery"), finding.summary
     for name, size in ("participants", participants), ("trials", trials):
@@ -28,7 +31,7 @@ def recovery(finding: Finding, participants: int | None = None, trials: int | No
     key = {method: line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
     key |= {"Perfect recovery": line(**REFERENCE)}
     figure, panels = square_sheet(
-        list(parameters), warning=warning_of(table), labels=("True value", "Estimate"), key=key
+        list(map(Names(labels), parameters)), warning=warning_of(table), labels=("True value", "Estimate"), key=key
     )
     for axes, (name, rows) in zip(panels, parameters.items(), strict=True):
         for method, part in rows.groupby("method", sort=False):
@@ -42,7 +45,7 @@ def recovery(finding: Finding, participants: int | None = None, trials: int | No
 
 
 @styled()
-def power(finding: Finding) -> Plot:
+def power(finding: Finding, *, labels: Given = None) -> Plot:
     """How often each verdict is reached at each size of study, with its false positives, from `studies.power`."""
     table = table_of(finding, "summary", "studies.power", column="share")
     verdicts, sizes = dict(list(table.groupby("verdict", sort=False))), list(dict.fromkeys(table["trials"]))
@@ -51,7 +54,7 @@ def power(finding: Finding) -> Plot:
     key |= {"False positives": line(color=GREY, **_FALSE)} if rated else {}
     key["95% interval"] = line(color=GREY, marker="|", markersize=10, linestyle="")
     figure, panels = sheet(
-        [f"Verdict: {verdict}" for verdict in verdicts],
+        [f"Verdict: {Names(labels)(verdict)}" for verdict in verdicts],
         warning=warning_of(table),
         columns=3,
         height=1.8,
@@ -72,7 +75,7 @@ def power(finding: Finding) -> Plot:
 
 
 @styled()
-def calibration(finding: Finding) -> Plot:
+def calibration(finding: Finding, *, labels: Given = None) -> Plot:
     """How far the ranks of the true values among the posterior draws are from uniform, from `studies.calibration`."""
     table = table_of(finding, "ranks", "studies.calibration")
     quantities = dict(list(table.groupby("quantity", sort=False)["rank"]))
@@ -81,7 +84,7 @@ def calibration(finding: Finding) -> Plot:
         "95% band if calibrated": Patch(color=BAND),
     }
     figure, panels = sheet(
-        list(quantities),
+        list(map(Names(labels), quantities)),
         warning=warning_of(table),
         columns=3,
         height=1.1,

@@ -36,6 +36,9 @@ _SETTINGS: Any = {
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
     "lines.markersize": 5,
+    "savefig.dpi": 300,
+    "pdf.fonttype": 42,
+    "ps.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "bayesmeta",
 }
@@ -57,6 +60,11 @@ def series(index: int, **changes: Any) -> dict[str, Any]:
     """The look of the series with this number."""
     look = {"color": COLOURS, "marker": _MARKERS, "linestyle": _DASHES}
     return {name: choices[index % len(choices)] for name, choices in look.items()} | changes
+
+
+def dots(**changes: Any) -> dict[str, Any]:
+    """The look of many single cases."""
+    return DOTS | {"color": COLOURS[0]} | changes
 
 
 def line(**look: Any) -> Line2D:

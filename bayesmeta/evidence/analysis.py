@@ -33,6 +33,17 @@ def data_record(model: "Target") -> dict[str, Any]:
     }
 
 
+def tests_of(
+    fit: "Sampled", hypotheses: Sequence[str], expected_difference: float | None
+) -> tuple[Finding | None, tuple[Finding, ...]]:
+    """The family's own verdict, if it has one; and those on the hypotheses."""
+    from bayesmeta.evidence.encompassing import RUNGS
+    from bayesmeta.evidence.hypothesis import test_hypothesis
+
+    evidence = evidence_of(fit) if isinstance(fit.model.family, TheoryTest) and not fit.additions else None
+    return evidence, tuple(test_hypothesis(fit, text, RUNGS, expected_difference) for text in hypotheses)
+
+
 def _individual_tables(fit: "Sampled", thorough: bool) -> dict[str, pd.DataFrame]:
     from bayesmeta.evidence.individuals import FEWEST_PEOPLE, individual_differences, pairs_of_cells
     from bayesmeta.evidence.ties import RUNS
@@ -71,13 +82,10 @@ class Analysis:
         """With `individual_differences`, no time is spared on those."""
         if posterior_only:
             return cls(fit, all_contrasts(fit))
-        from bayesmeta.evidence.encompassing import RUNGS
-        from bayesmeta.evidence.hypothesis import test_hypothesis
         from bayesmeta.results.checks import posterior_check
         from bayesmeta.results.loo import leave_one_out
 
-        evidence = evidence_of(fit) if isinstance(fit.model.family, TheoryTest) and not fit.additions else None
-        tested = tuple(test_hypothesis(fit, text, RUNGS, expected_difference) for text in hypotheses)
+        evidence, tested = tests_of(fit, hypotheses, expected_difference)
         more = {"population_means": estimates.population_means(fit)} if fit.model.design.traits else {}
         more |= measure_tables(fit.model, individual_differences) | _individual_tables(fit, individual_differences)
         return cls(fit, all_contrasts(fit), posterior_check(fit), leave_one_out(fit), evidence, tested, more)

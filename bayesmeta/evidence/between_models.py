@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bayesmeta.errors import InputError
+from bayesmeta.evidence import apa
 from bayesmeta.evidence.bridge import Marginal, log_marginal
 from bayesmeta.evidence.figures import DECISIVE, Figure
 from bayesmeta.evidence.ladder import effective_share
@@ -27,11 +28,8 @@ _FEWEST = 50
 def marginal_of(fit: Sampled, effort: float) -> Marginal:
     if fit.additions:
         fit.additions.refuse("a marginal likelihood", "it is computed for the model without additions")
-    if (key := ("marginal", effort)) not in fit.findings:
-        with progress_bar(fit.progress) as report:
-            fit.findings[key] = log_marginal(fit, effort, report)
-    found: Marginal = fit.findings[key]
-    return found
+    with progress_bar(fit.progress) as report:
+        return fit.kept(("marginal", effort), lambda: log_marginal(fit, effort, report))
 
 
 def _log_prior_ratios(fit: Sampled) -> Iterator[np.ndarray]:
@@ -94,7 +92,8 @@ def bayes_factor(fit: Any, other: Any, *, names: Sequence[str] = (), effort: flo
     reliable, table = is_sound and figure.is_precise, _sensitivity(fit, other, figure, is_sound)
     verdict = "first" if figure.wins else "second" if figure.inverse().wins else "inconclusive"
     leads = {"first": f"favour {first} over {second}", "second": f"favour {second} over {first}"}
-    sentences = [f"The data {leads.get(verdict, f'do not decide between {first} and {second}')}."]
+    ratio = apa.bayes_factor(figure.inverse() if verdict == "second" else figure)
+    sentences = [f"The data {leads.get(verdict, f'do not decide between {first} and {second}')} ({ratio})."]
     if not reliable:
         remedy = "Raise effort (--effort 4)" if fit.converged and other.converged else "Fit both until they converge"
         sentences = [f"The Bayes factor was not estimated well enough to report. {remedy}."]
@@ -107,7 +106,7 @@ def bayes_factor(fit: Any, other: Any, *, names: Sequence[str] = (), effort: flo
     marginals = pd.DataFrame(
         {"model": [first, second], "log_marginal": [one.value, two.value], "mcse": [one.error, two.error]}
     )
-    axes = "Width of both models' priors, times that used", f"log BF for {first}"
+    axes = "Width of both models' priors, times that used", f"Bayes factor for {first}"
     curves = tuple(
         Sensitivity.of(part, ("log_bf", "mcse"), f"Priors on {prior}", None, axes=axes)
         for prior, part in table.groupby("prior", sort=False)

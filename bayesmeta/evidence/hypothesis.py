@@ -87,6 +87,11 @@ def _prior_sentence(constraints: Constraints, row: int, size: float, given: floa
 def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: float | None) -> Finding:
     """Each inequality must beat no difference, and equalities must beat a difference, by a Bayes factor of 3."""
     check_size("expected_difference", expected_difference, 0.3)
+    key = "hypothesis", str(text), runs, expected_difference
+    return fit.kept(key, lambda: _tested(fit, text, runs, expected_difference))
+
+
+def _tested(fit: "Sampled", text: str, runs: int, expected_difference: float | None) -> Finding:
     if fit.additions.has_potential:
         fit.additions.refuse("a Bayes factor", "a Potential changes the prior by an unknown amount")
     if added := [
@@ -152,6 +157,6 @@ def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: f
         *["These figures are unreliable: the sampler did not estimate them well enough."] * (not values["reliable"]),
     ]
     found = {"hypothesis": text} | values
-    title, axes = f"Hypothesis {text}", ("Expected difference, times that used", "log BF that decides")
+    title, axes = f"Hypothesis {text}", ("Expected difference, times that used", "Bayes factor for the hypothesis")
     drawn = Sensitivity.of(curve, ("log_bf_verdict", "log_bf_verdict_mcse"), title, values["verdict_bound"], axes=axes)
     return Finding(title, verdict, " ".join(sentences), found, {"sensitivity": curve}, (drawn,)).qualified(fit)

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 PRECISION = 0.12
 _FEWEST_HITS = 60
 _BLOCKS_PER_CHAIN = 5
-_RUNG = Budget(draws=500, max_draws=500, attempts=1)
 # A new rung keeps this share of the last one's effective draws.
 _OVERLAP = 0.12
 # In a Gaussian tail that moves it by 1.5 posterior SDs, and so by less than this.
@@ -82,7 +81,7 @@ def _log_mixture(log_density: np.ndarray, sizes: np.ndarray, constants: np.ndarr
 
 @dataclass
 class Ladder:
-    """The runs so far, each a prior with its draws. `pooled` has them end to end.
+    """The runs so far, each a prior with its draws. `pooled` has them end to end, and a rung has `draws` per chain.
 
     A saved fit does not hold the code of additions to its PyMC model, and so gets no rungs.
     """
@@ -90,6 +89,7 @@ class Ladder:
     fit: "Sampled"
     rungs: int
     report: Report
+    draws: int = 500
 
     def __post_init__(self) -> None:
         if self.fit.additions and not self.fit.extended:
@@ -137,7 +137,7 @@ class Ladder:
             fit.extended.space(tilt) if fit.extended else fit.model.compiled.under(prior).space,
             lambda vectors: ([""] * prior.tilt.shape[1], vectors[..., added:]),
             np.random.SeedSequence([fit.seed, number]),
-            _RUNG,
+            Budget(self.draws, self.draws, attempts=1),
             lambda _, done, total: self.report(f"Bayes factor, extra run {number}", done, total),
             head=added + prior.tilt.shape[1],
             width=added + sum(sizes.values()) - sizes["deviation"],

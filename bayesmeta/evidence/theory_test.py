@@ -39,11 +39,16 @@ class TheoryTest(ABC):
     def method(self) -> str:
         """How the verdict is reached, for a methods section."""
 
+    def statement(self, evidence: Finding) -> tuple[str, str]:
+        """The verdict for a results section, and its figures. Neither ends in a full stop."""
+        claim, _, rest = evidence.sentence.partition(". ")
+        return claim.rstrip("."), rest.rstrip(".")
+
     def robustness(self, fit: "Sampled", options: Mapping[str, Any]) -> Finding | None:
         """The verdict again, on data simulated from each theory; if the test offers that."""
         return None
 
-    def pictures(self, fit: "Sampled") -> Iterator[tuple[Any, str]]:
+    def pictures(self, fit: "Sampled", labels: Mapping[str, str] | None) -> Iterator[tuple[Any, str]]:
         """Plots for a report, each with its caption."""
         return iter(())
 
@@ -52,6 +57,4 @@ def evidence_of(fit: "Sampled") -> Finding:
     if not isinstance(family := fit.model.family, TheoryTest):
         raise InputError(f"The {family.title} has no test of its own. Use fit.hypothesis(...).")
     fit.additions.refuse(f"the verdict of the {family.title}", "its error rates hold for the model as it was built")
-    if "evidence" not in fit.findings:
-        fit.findings["evidence"] = family.evidence(fit).qualified(fit)
-    return fit.findings["evidence"]
+    return fit.kept(("evidence",), lambda: family.evidence(fit).qualified(fit))

@@ -9,7 +9,7 @@ from bayesmeta.evidence.constraints import CORRELATION_UNIT, Constraints
 from bayesmeta.evidence.differences import differences_in
 from bayesmeta.evidence.figures import Figure
 from bayesmeta.evidence.functions import Functions
-from bayesmeta.evidence.ladder import Ladder
+from bayesmeta.evidence.ladder import PRECISION, Ladder
 from bayesmeta.evidence.quantities import Value
 from bayesmeta.evidence.region import Basis
 from bayesmeta.posterior.progress import progress_bar
@@ -17,7 +17,7 @@ from bayesmeta.posterior.sampled import Sampled
 
 #: The extra runs that one such test may take. They stop once the Bayes factor is known to be above 100.
 RUNS = 4
-_ENOUGH = float(np.log(100))
+_ENOUGH, _DRAWS = float(np.log(100)), 250
 
 
 def _all_zero(basis: Basis, values: Sequence[Value], natural: bool) -> Constraints:
@@ -40,12 +40,17 @@ def no_correlation(design: Design, pair: int) -> Constraints:
     return _all_zero(basis, [value], natural=True)
 
 
+def is_settled(figure: Figure) -> bool:
+    """Whether extra runs would add nothing."""
+    return figure.value >= _ENOUGH if figure.bound else figure.error <= 1.5 * PRECISION
+
+
 def against(fit: Sampled, tie: Constraints, runs: int) -> Figure:
     """The log Bayes factor against the tie. Its error is infinite if it cannot be trusted."""
     if fit.additions.has_potential:
         return Figure(np.nan, np.inf)
     with progress_bar(fit.progress) as report:
-        ladder = Ladder(fit, runs * fit.converged, report)
+        ladder = Ladder(fit, runs * fit.converged, report, _DRAWS)
         (difference,) = differences_in(tie, ladder, None)
         difference.resolve(_ENOUGH)
     figure = difference.against_none(0)

@@ -150,6 +150,11 @@ class Family(ABC):
         return False
 
     @property
+    def extremes(self) -> tuple[float, float]:
+        """The ratings that stand for a value of 0 and of 1."""
+        return 0.0, 1.0
+
+    @property
     def unmodelled(self) -> tuple[str, ...]:
         """Responses that are counted but not fitted. `read` numbers them after the categories.
 
@@ -172,6 +177,11 @@ class Family(ABC):
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Quantities to report beside the parameters, from their natural values."""
+        return {}
+
+    @property
+    def derived_labels(self) -> Mapping[str, str]:
+        """What figures and sentences call those, if not by their names."""
         return {}
 
     @property

@@ -22,8 +22,20 @@ from bayesmeta.options import option
 
 # The authors' bounds for maximum likelihood.
 PROPORTION = (0.01, 0.99)
-P_EXP = Parameter("p_exp", PROBIT, "weight of processing experience, against prior belief", bounds=PROPORTION)
-RHO = Parameter("rho", CORRELATION, "correlation of experience with memory strength", bounds=(-0.99, 0.99))
+P_EXP = Parameter(
+    "p_exp",
+    PROBIT,
+    "weight of processing experience, against prior belief",
+    bounds=PROPORTION,
+    label="weight of experience",
+)
+RHO = Parameter(
+    "rho",
+    CORRELATION,
+    "correlation of experience with memory strength",
+    bounds=(-0.99, 0.99),
+    label="experience-memory correlation",
+)
 
 
 def slope_and_shift(t_exp: np.ndarray, t_conf: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,6 +79,11 @@ class BayesianInference(Rated):
                 "Leave it out, or set continuous (--continuous) in place of any levels."
             )
         return bound
+
+    @property
+    def mean_confidence(self) -> Parameter:
+        ends = self.extremes if self.is_continuous and self.extremes != (0, 1) else None
+        return Parameter("m_conf", PROBIT, "mean confidence", bounds=PROPORTION, ends=ends)
 
     @cached_property
     def grids(self) -> Grids:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
+from bayesmeta.families.bayesian_inference import P_EXP, RHO, BayesianInference, slope_and_shift
 from bayesmeta.families.bim_confidence import Outcome
-from bayesmeta.families.parameters import IDENTITY, PROBIT, Parameter
+from bayesmeta.families.parameters import IDENTITY, Parameter
 from bayesmeta.families.recall import Recall
 from bayesmeta.numerics.kernel import Observations
 
@@ -26,8 +26,14 @@ class RecallBIM(BayesianInference, Recall):
     def parameters(self) -> tuple[Parameter, ...]:
         return (
             P_EXP,
-            Parameter("m_conf", PROBIT, "mean confidence", bounds=PROPORTION),
-            Parameter("mu_m", IDENTITY, "mean memory strength, the probit of the recall rate", bounds=(-5, 5)),
+            self.mean_confidence,
+            Parameter(
+                "mu_m",
+                IDENTITY,
+                "mean memory strength, the probit of the recall rate",
+                bounds=(-5, 5),
+                label="memory strength",
+            ),
             RHO,
         )
 

@@ -13,7 +13,7 @@ from bayesmeta.families.two_choice import CRITERION, OnLevels
 from bayesmeta.numerics.kernel import Observations
 from bayesmeta.options import check_names, option
 
-_NOISE = Parameter("sigma", LOG, "SD of the noise in confidence", (-0.5, 0.7), (0.003, 20))
+_NOISE = Parameter("sigma", LOG, "SD of the noise in confidence", (-0.5, 0.7), (0.003, 20), label="confidence noise")
 
 
 class Account(NamedTuple):
@@ -31,26 +31,57 @@ ACCOUNTS = {
     "pda": Account(
         kernels.PDA,
         "post-decisional accumulation",
-        (Parameter("b", LOG, "time of accumulation after the decision, over that before", (-0.7, 1.0), (1e-3, 50)),),
+        (
+            Parameter(
+                "b",
+                LOG,
+                "time of accumulation after the decision, over that before",
+                (-0.7, 1.0),
+                (1e-3, 50),
+                label="post-decisional time",
+            ),
+        ),
         (1.1, 1.2),
     ),
     "wev": Account(
         kernels.WEV,
         "weighted evidence and visibility",
-        (_NOISE, Parameter("w", PROBIT, "weight of the stimulus's visibility, against the evidence")),
+        (
+            _NOISE,
+            Parameter(
+                "w", PROBIT, "weight of the stimulus's visibility, against the evidence", label="weight of visibility"
+            ),
+        ),
         (1.0, 1.0),
     ),
     "rce": Account(kernels.RCE, "response-congruent evidence", (), (0.8, 0.7)),
     "ig": Account(
         kernels.IG,
         "independent Gaussian",
-        (Parameter("m", LOG, "sensitivity of the second sample, over that of the decision", (0.0, 0.7)),),
+        (
+            Parameter(
+                "m",
+                LOG,
+                "sensitivity of the second sample, over that of the decision",
+                (0.0, 0.7),
+                label="sensitivity of the second sample",
+            ),
+        ),
         (0.4, 1.1),
     ),
     "lognormal": Account(
         kernels.LOGNORMAL,
         "lognormal meta-noise",
-        (Parameter("sigma", LOG, "meta-noise: SD of the log of the criteria's distances", (-0.7, 0.7), (0.003, 5)),),
+        (
+            Parameter(
+                "sigma",
+                LOG,
+                "meta-noise: SD of the log of the criteria's distances",
+                (-0.7, 0.7),
+                (0.003, 5),
+                label="meta-noise",
+            ),
+        ),
     ),
 }
 
@@ -80,7 +111,15 @@ class StaticConfidence(OnLevels):
                 *(self.distances(LOG_GAPS) if self.account == "lognormal" else self.distances()),
             )
         free = criteria(self.n_levels, *spread)
-        both = (replace(free, name=f"criteria_s{r}", meaning=f"the confidence criteria for S{r}") for r in (1, 2))
+        both = (
+            replace(
+                free,
+                name=f"criteria_s{r}",
+                meaning=f"the confidence criteria for S{r}",
+                label=f"S{r} confidence criterion",
+            )
+            for r in (1, 2)
+        )
         return (self.sensitivity, CRITERION, *own, *both)
 
     @property
@@ -93,6 +132,10 @@ class StaticConfidence(OnLevels):
         if self.account != "lognormal":
             return {}
         return {"meta_uncertainty": np.sqrt(np.expm1(np.minimum(values["sigma"], 20) ** 2))}
+
+    @property
+    def derived_labels(self) -> Mapping[str, str]:
+        return {"meta_uncertainty": "meta-uncertainty"}
 
     def check_design(self, slots: np.ndarray, names: list[str], observed: np.ndarray) -> None:
         remedy = "Show both stimuli in each cell, and for wev name a column with two or more levels of difficulty"

@@ -6,7 +6,7 @@ observer's criterion, its mean is m, and P(level k) = (Φ(e[k + 1] - m) - Φ(e[k
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,11 +49,18 @@ class MetaSensitivity(OnLevels):
         link, centre = _LINKS[self.m_ratio_link]
         ratios = (
             Parameter(
-                f"m_ratio{end}", link, f"meta-d′ / d′{end.replace('_s', ' when the response is S')}", (centre, 1.0)
+                f"m_ratio{end}",
+                link,
+                f"meta-d′ / d′{end.replace('_s', ' when the response is S')}",
+                (centre, 1.0),
+                label=f"M-ratio{end.replace('_s', ' for S')}",
             )
             for end in self._suffixes
         )
-        return (self.sensitivity, CRITERION, *ratios, *self.distances())
+        # Someone who is confident throughout has small gaps throughout. If only the M-ratio could say so, it would
+        # correlate between tasks as overall confidence does.
+        distances = (replace(each, overall="overall_caution") for each in self.distances())
+        return (self.sensitivity, CRITERION, *ratios, *distances)
 
     @property
     def constants(self) -> np.ndarray:
@@ -66,6 +73,12 @@ class MetaSensitivity(OnLevels):
             means = [np.mean([values[name] for name in each.elements], axis=0) for each in self.distances()]
             found |= {"meta_delta": (means[0] + means[1]) / 2, "meta_delta_s1": means[0], "meta_delta_s2": means[1]}
         return found
+
+    @property
+    def derived_labels(self) -> Mapping[str, str]:
+        stems = {"meta_d": "meta-d′", "meta_delta": "meta-Δ"}
+        found = {name + end: stems[name] + end.replace("_s", " for S") for name in stems for end in ("", "_s1", "_s2")}
+        return found | {"overall_caution": "overall caution in rating"}
 
     def undetermined(self, data: Observations) -> dict[str, np.ndarray]:
         """A response bears on the M-ratio only if it is sometimes right, sometimes wrong, and variously rated."""

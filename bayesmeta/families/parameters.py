@@ -83,10 +83,18 @@ class Parameter:
         If it is relative to the first within cell: its value there, on the link scale.
     kin
         Parameters of one kin measure much the same thing, and stay correlated where the covariance is cut into blocks.
+    overall
+        Where the covariance is cut into blocks, a further trait of this name shifts all their elements at once.
     ties
         The ends of its range, -1 for the lower and 1 for the upper, at which an order constraint becomes an equality.
     caveat
         Shown beside its estimates.
+    label
+        What figures and sentences call it, if not by its meaning. A vector's elements add their number.
+    minor
+        Whether figures and sentences leave it out unless it is named, as they do a vector.
+    ends
+        The ratings that 0 and 1 stand for, if it is a place on the rating scale.
     """
 
     name: str
@@ -101,10 +109,20 @@ class Parameter:
     kin: str = ""
     caveat: str = ""
     ties: tuple[int, ...] = ()
+    label: str = ""
+    minor: bool = False
+    overall: str = ""
+    ends: tuple[float, float] | None = None
 
     @property
     def elements(self) -> list[str]:
         return [self.name] if self.size is None else [f"{self.name}_{i + 1}" for i in range(self.size)]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """By element."""
+        label = self.label or self.meaning
+        return {name: f"{label} {i + 1}" if self.size else label for i, name in enumerate(self.elements)}
 
     @property
     def centres(self) -> np.ndarray:
@@ -125,4 +143,5 @@ def criteria(levels: int, centre: float = 0.0, spread: float = 1.0) -> Parameter
     """Ordered criteria, anchored at the middle one, whose prior is centred on using every level equally often."""
     link = ordered((levels - 1) // 2)
     even = link.linear(centre + spread * ndtri(np.arange(1, levels) / levels))
-    return Parameter("criteria", link, "the confidence criteria", (tuple(even.round(2).tolist()), 1.0), size=levels - 1)
+    prior = tuple(even.round(2).tolist()), 1.0
+    return Parameter("criteria", link, "the confidence criteria", prior, size=levels - 1, label="confidence criterion")

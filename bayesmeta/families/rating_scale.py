@@ -2,12 +2,13 @@
 
 import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.bins import quantile_bins
+from bayesmeta.data.bins import bin_names, quantile_bins
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.scale import Ratings, Scale
 from bayesmeta.data.table import Table
@@ -104,12 +105,35 @@ class RatingScale(Family):
             raise self._needs_bins()
         return replace(self, continuous=found is None or bool(self.continuous))
 
+    def rating_at(self, unit: np.ndarray, outcome: int) -> np.ndarray:
+        """The rating that states this confidence on 0-1, with this outcome."""
+        return self.on_scale(1 - unit if self.reverse else unit)
+
     @property
+    def _cuts(self) -> np.ndarray:
+        """The bins' edges, as confidence on 0-1."""
+        if not self.edges:
+            return np.linspace(0, 1, self.n_levels + 1)
+        cuts = np.array([0, *np.interp(self.edges, self.on_scale(np.array([0, 1])), [0, 1]), 1])
+        return 1 - cuts[::-1] if self.reverse else cuts
+
+    def _level_names(self, outcome: int) -> list[str]:
+        """From the least confidence up, in the user's own ratings."""
+        if self.binning == "quantile":
+            return [f"Q{k + 1}" for k in range(self.n_levels)]
+        if self.levels:
+            return bin_names(self.rating_at(self._cuts, outcome))
+        return [f"{rating:zg}" for rating in tidy(self.rating_at(np.linspace(0, 1, self.n_levels), outcome))]
+
+    @cached_property
     def categories(self) -> tuple[Category, ...]:
         if self.is_continuous:
             return tuple(self.outcomes)
-        levels = range(1, self.n_levels + 1)
-        return tuple(Category(tree, f"{name}, confidence {k}") for tree, name in self.outcomes for k in levels)
+        return tuple(
+            Category(tree, f"{name}, confidence {level}")
+            for outcome, (tree, name) in enumerate(self.outcomes)
+            for level in self._level_names(outcome)
+        )
 
     def notes(self, data: Dataset) -> list[str]:
         span = f"{self.declared.low:g} to {self.declared.high:g}" + (", reversed" if self.reverse else "")
@@ -141,11 +165,7 @@ class RatingScale(Family):
         if self.is_continuous:
             return rating_of(value)
         level = category % self.n_levels
-        if self.edges:
-            ends = np.interp(self.edges, self.on_scale(np.array([0, 1])), [0, 1])
-            middles = (np.append(0, ends) + np.append(ends, 1)) / 2
-            return (1 - middles[::-1] if self.reverse else middles)[level]
-        return (level + 0.5) / self.n_levels if self.levels else level / (self.n_levels - 1)
+        return (self._cuts[level] + self._cuts[level + 1]) / 2 if self.levels else level / (self.n_levels - 1)
 
     def on_scale(self, unit: np.ndarray) -> np.ndarray:
         """Confidence on 0-1 in the scale's own units, higher being surer."""
@@ -153,12 +173,13 @@ class RatingScale(Family):
 
     @property
     def extremes(self) -> tuple[float, float]:
-        """The ratings that stand for a confidence of 0 and of 1."""
         return (self.declared.high, self.declared.low) if self.reverse else (self.declared.low, self.declared.high)
 
     def as_given(self, unit: np.ndarray) -> Self:
         """This family without bins, for the confidences on 0-1 that were read."""
         plain = copy.copy(self)
+        for cached in "categories", "tree_of", "_one_of_each":
+            vars(plain).pop(cached, None)
         on_points = self.points > 1 and np.allclose(unit * (self.points - 1), np.round(unit * (self.points - 1)))
         object.__setattr__(plain, "levels", None)
         object.__setattr__(plain, "edges", ())

@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from bayesmeta.families.bayesian_inference import P_EXP, PROPORTION, RHO, BayesianInference, slope_and_shift
 from bayesmeta.families.bim_confidence import Outcome
-from bayesmeta.families.parameters import PROBIT, Parameter
+from bayesmeta.families.parameters import Parameter
 from bayesmeta.families.two_choice import CRITERION, TwoChoice
 from bayesmeta.numerics.kernel import Observations
 
@@ -36,9 +36,14 @@ class TwoChoiceBIM(BayesianInference, TwoChoice):
     def parameters(self) -> tuple[Parameter, ...]:
         # rho shifts all four ratings together. If they could not correlate, it would stand in for how confident a
         # person is overall, and the posterior would have a mode for each of its signs.
-        confidence = Parameter("m_conf", PROBIT, "mean confidence", bounds=PROPORTION, kin="m_conf")
+        confidence = replace(self.mean_confidence, kin="m_conf")
         confidences = (
-            replace(confidence, name=f"m_conf_s{s}_r{r}", meaning=f"mean confidence when S{s} is shown and S{r} said")
+            replace(
+                confidence,
+                name=f"m_conf_s{s}_r{r}",
+                meaning=f"mean confidence when S{s} is shown and S{r} said",
+                label=f"confidence in S{r} given S{s}",
+            )
             for s in (1, 2)
             for r in (1, 2)
         )

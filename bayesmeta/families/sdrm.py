@@ -94,14 +94,26 @@ class DetectionAndRetrieval(Recall):
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         optional = (
-            Parameter("beta", LOG, "the factor on the first cell's criteria", reference=0.0),
-            Parameter("sigma_m", SOFTPLUS, "SD of the recall criterion, beyond the first cell's", reference=_NO_NOISE),
             Parameter(
-                "sigma_c", SOFTPLUS, "SD of the confidence criteria, beyond the first cell's", reference=_NO_NOISE
+                "beta", LOG, "the factor on the first cell's criteria", reference=0.0, label="stretch of the criteria"
+            ),
+            Parameter(
+                "sigma_m",
+                SOFTPLUS,
+                "SD of the recall criterion, beyond the first cell's",
+                reference=_NO_NOISE,
+                label="noise in the recall criterion",
+            ),
+            Parameter(
+                "sigma_c",
+                SOFTPLUS,
+                "SD of the confidence criteria, beyond the first cell's",
+                reference=_NO_NOISE,
+                label="noise in the confidence criteria",
             ),
         )
         return (
-            Parameter("c_m", IDENTITY, "the recall criterion", bounds=(-5, 5)),
+            Parameter("c_m", IDENTITY, "recall criterion", bounds=(-5, 5)),
             RHO,
             replace(criteria(self.n_levels), shared=self.variant == 2),
             *(p for p in optional if p.name in self.noise or (p.name == "beta" and self.variant == 2)),

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from bayesmeta.data.bins import bin_names
 from bayesmeta.data.dataset import Dataset
 from bayesmeta.data.doubts import Doubt
 from bayesmeta.data.limits import MAX_LEVELS
@@ -83,11 +85,13 @@ class StrengthClasses(RecognitionRatings):
         ]
         return [(k, side) for k, ends in enumerate(sides) for side in ends] + [(-1, NEW)] * (self.new != "")
 
-    @property
+    @cached_property
     def categories(self) -> tuple[Category, ...]:
         where = {LEFT: " left", OLD: " right"} if self.target else {}
         trees = [str(self.new) if k < 0 else self.studied[k] + where.get(side, "") for k, side in self.kinds]
-        return tuple(Category(tree, f"rating {k + 1}") for tree in trees for k in range(self.n_levels))
+        edges = np.linspace(self.declared.low, self.declared.high, self.n_levels + 1)[:: -1 if self.reverse else 1]
+        names = bin_names(edges) if self.levels else self.written_rating(np.arange(self.n_levels), self.declared)
+        return tuple(Category(tree, f"rating {name}") for tree in trees for name in names)
 
     @property
     def unmodelled(self) -> tuple[str, ...]:

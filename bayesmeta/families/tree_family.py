@@ -49,6 +49,14 @@ class TreeFamily(Family):
     def meaning(self, name: str) -> str:
         return "a parameter of the model file" if name in self.tree.links else "a probability of the tree"
 
+    def label(self, name: str) -> str:
+        """The parameters of a user's own model keep their names."""
+        return (
+            name
+            if self.model_file
+            else self.meaning(name).removeprefix("probability of ").replace("detecting", "detection of")
+        )
+
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         tree, found = self.tree, []
@@ -56,7 +64,9 @@ class TreeFamily(Family):
             tied = "".join(f", equal to {alias}" for alias, kept in tree.aliases.items() if kept == name)
             link, prior = _LINKS[tree.links.get(name, PROBIT.name)], tree.priors.get(name, (0.0, 1.0))
             meaning, ties = self.meaning(name) + tied, tree.ties.get(name, ())
-            found.append(Parameter(name, link, meaning, prior, common=name in tree.shared, ties=ties))
+            found.append(
+                Parameter(name, link, meaning, prior, common=name in tree.shared, ties=ties, label=self.label(name))
+            )
         return tuple(found)
 
     @property

@@ -29,8 +29,10 @@ _SCORE = re.compile(r"(.*[\W_])?(acc|accuracy|corr|correct|iscorrect)", re.IGNOR
 _UNRELATED, _FLAWLESS = 0.1, 200
 
 _GAPS = ordered(-1)
-D_PRIME = Parameter("d_prime", IDENTITY, "sensitivity of the decision")
-CRITERION = Parameter("criterion", IDENTITY, "criterion of the decision, positive for a bias toward S1")
+D_PRIME = Parameter("d_prime", IDENTITY, "sensitivity of the decision", label="sensitivity (d′)")
+CRITERION = Parameter(
+    "criterion", IDENTITY, "criterion of the decision, positive for a bias toward S1", label="decision criterion"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,10 +114,8 @@ class TwoChoice(Rated):
             scores = np.array([0, 1] if self.correct_value is None else ["other", str(self.correct_value)])
             answer = {self.correct: scores[(shown == said) * 1]} if self.correct else {self.response: names[said]}
             return {self.stimulus: names[shown], **answer, self.confidence: rating}
-        middle, unit = (self.declared.low + self.declared.high) / 2, self.unit_confidence(category, value)
         # The middle itself stands for neither response.
-        distance = self.on_scale(np.maximum(self.writable(unit), 1e-6))
-        rating = middle + np.where((said == 1) != self.reverse, distance, -distance)
+        rating = self.rating_at(np.maximum(self.writable(self.unit_confidence(category, value)), 1e-6), said)
         written = np.round(rating).astype(int) if self.is_whole else tidy(rating)
         return {self.stimulus: names[shown], self.confidence: written}
 
@@ -123,6 +123,12 @@ class TwoChoice(Rated):
     def extremes(self) -> tuple[float, float]:
         low, high = self.declared.low, self.declared.high
         return ((low + high) / 2, high) if self.bipolar else super().extremes
+
+    def rating_at(self, unit: np.ndarray, outcome: Any) -> np.ndarray:
+        if not self.bipolar:
+            return super().rating_at(unit, outcome)
+        middle, is_high = (self.declared.low + self.declared.high) / 2, (outcome % 2 == 1) != self.reverse
+        return middle + np.where(is_high, 1, -1) * self.on_scale(unit)
 
     def on_scale(self, unit: np.ndarray) -> np.ndarray:
         """On a bipolar scale, confidence is the distance from the middle."""
@@ -219,7 +225,14 @@ class OnLevels(TwoChoice):
         even = link.linear(1.3 * ndtri(0.5 + np.arange(1, self.n_levels) / (2 * self.n_levels)))
         prior = tuple(even.round(2).tolist()), 1.0
         return tuple(
-            Parameter(f"criteria_s{r}", link, f"distances of the confidence criteria for S{r}", prior, size=size)
+            Parameter(
+                f"criteria_s{r}",
+                link,
+                f"distances of the confidence criteria for S{r}",
+                prior,
+                size=size,
+                label=f"S{r} confidence criterion",
+            )
             for r in (1, 2)
         )
 

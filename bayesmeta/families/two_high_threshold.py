@@ -6,10 +6,11 @@ same way whatever the item's strength: <state>_1 is the probability of the sures
 the next among those left, and so on. The middle of an odd scale is reached by guessing only.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bayesmeta.data.dataset import Dataset
+from bayesmeta.families.parameters import Parameter
 from bayesmeta.families.strength_classes import NEW, OLD, StrengthClasses
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.options import option
@@ -63,6 +64,10 @@ class TwoThresholds(TreeFamily, StrengthClasses):
             branches = [(r, detect + path) for r, path in sure] + [(r, f"(1-{detect}){path}") for r, path in guesses]
             lines += [f"t{index} r{rating} {branch}" for rating, branch in sorted(branches)]
         return build_tree("\n".join(lines) + "\n", [*self.restrict, *self._tied])
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(replace(each, minor=each.name.rpartition("_")[0] in _STATES) for each in super().parameters)
 
     def notes(self, data: Dataset) -> list[str]:
         tied = (

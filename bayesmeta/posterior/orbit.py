@@ -1,6 +1,6 @@
 """One transition of the No-U-Turn sampler, with steps that shorten themselves where the posterior is steep.
 
-This is WALNUTS (Bou-Rabee, Carpenter, Kleppe and Liu, 2025). A step is tried whole, then in 2, 4, ... leapfrog pieces,
+This is WALNUTS (Bou-Rabee, Carpenter, Kleppe and Liu, 2026). A step is tried whole, then in 2, 4, ... leapfrog pieces,
 until the energy along it stays within a tolerance. The orbit ends at a step that would be cut more coarsely on the
 way back, which keeps the chain reversible. A step that no cut can make is a divergence.
 

@@ -1,9 +1,9 @@
 """A target with its posterior draws."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -109,3 +109,9 @@ class Sampled:
     def findings(self) -> dict[Any, Any]:
         """Where costly findings are kept once they have been computed."""
         return {}
+
+    def kept[Found](self, key: tuple[Any, ...], compute: Callable[[], Found]) -> Found:
+        """What `compute` gives, computed once for this fit."""
+        if key not in self.findings:
+            self.findings[key] = compute()
+        return cast(Found, self.findings[key])

@@ -1,5 +1,7 @@
 """What a section of the report is made of, besides sentences."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,6 +11,7 @@ from bayesmeta.drawing.panels import Plot
 from bayesmeta.posterior.convergence import WARNING_COLUMNS, warning_of
 
 _MOST_ROWS, _MOST_OPEN = 500, 80
+_SYMBOLS = re.compile(r"\b(p|r|b|M|SD)(?= [=<>] )|(?<=\bBF)(10)(?= )")
 _HEADINGS = {
     "cell": "condition",
     "sd": "SD",
@@ -24,6 +27,13 @@ _HEADINGS = {
     "mean_confidence": "mean confidence",
     "auroc": "type 2 AUROC",
 }
+
+
+def styled_runs(text: str) -> Iterator[tuple[str, str]]:
+    """The text in pieces, each with its style in APA's manner: "i" for italics, "sub" for a subscript, or none."""
+    for k, piece in enumerate(_SYMBOLS.split(text)):
+        if piece:
+            yield piece, ("", "i", "sub")[k % 3]
 
 
 def number(value: float, places: int = 3) -> str:
@@ -66,9 +76,11 @@ class Grid:
     warning: str
 
     @classmethod
-    def of(cls, table: pd.DataFrame, caption: str, folded: bool = False, rename: bool = True) -> "Grid":
+    def of(
+        cls, table: pd.DataFrame, caption: str, folded: bool = False, rename: bool = True, most: int = _MOST_ROWS
+    ) -> "Grid":
         """Empty columns are dropped. With `rename`, columns get readable headings and an interval's ends are joined."""
-        shown, columns = table.head(_MOST_ROWS), []
+        shown, columns = table.head(most), []
         for name, column in shown.items():
             if rename and name == "lower" and "upper" in shown:
                 columns.append(("95% interval", True, list(map(interval, column, shown["upper"]))))

@@ -6,8 +6,9 @@ from bayesmeta.drawing import evidence
 from bayesmeta.errors import joined
 from bayesmeta.evidence.figures import DECISIVE
 from bayesmeta.references import ANNEALING, BRIDGE, LOO
+from bayesmeta.report.answers import Answer
 from bayesmeta.report.blocks import Block, Grid, Picture
-from bayesmeta.report.verdicts import Answer, Trust
+from bayesmeta.report.trust import Trust, on_fit
 from bayesmeta.results.display import covariance_note, data_notes, heading, parameter_table
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ _HEADINGS = {"log_marginal": "log marginal likelihood", "log_bf_diff": "log BF, 
 
 
 def _trust(rivals: "Rivals") -> Trust:
-    reasons = [("good" if fit.converged else "bad", f"{name}: {fit.convergence}") for name, fit in rivals.fits.items()]
+    reasons = [reason for name, fit in rivals.fits.items() for reason in on_fit(fit, name)]
     for name, found in rivals.findings.items():
         how = f"has a Monte Carlo error of {found.mcse:.2f}" if found.reliable else "was not estimated well enough"
         reasons.append(("good" if found.reliable else "bad", f"The Bayes factor against {name} {how}."))
@@ -26,35 +27,24 @@ def _trust(rivals: "Rivals") -> Trust:
             reasons.append(("caution", f"Under other priors, the Bayes factor against {name} falls below 3."))
     reasons += [("caution", "Cross-validation is unreliable here.")] * (not rivals.loo["reliable"].all())
     reasons.append(("note", "The best of these models may still misfit. Its own report has the checks."))
-    for level, lead in (
-        ("bad", "No. Do not report these numbers."),
-        ("caution", "With caution. Read the point marked below."),
-    ):
-        if any(found == level for found, _ in reasons):
-            return Trust(level, lead, reasons)
-    return Trust("good", "Yes. The samplers converged, and the figures are precise.", reasons)
+    return Trust.of(reasons, "The samplers converged, and the figures are precise.")
 
 
 def _sections(rivals: "Rivals") -> dict[str, list[Block]]:
     caption = "Marginal likelihoods, and each model's probability if all were equally likely beforehand"
     factors: list[Block] = [Grid.of(rivals.evidence.rename(columns=_HEADINGS), caption)]
     for name, found in rivals.findings.items():
-        caption = f"Against {name}: how the natural log of the Bayes factor (BF) depends on the priors."
+        caption = f"Against {name}: how the Bayes factor depends on the priors."
         table = found.sensitivity.rename(columns=_HEADINGS)
         factors += [
             Picture(evidence.bayes_factor(found), caption),
             Grid.of(table, f"The same against {name}, as a table", True),
         ]
-    caption = "How well each model predicts data that it has not seen. Higher is better."
     models: list[Block] = []
     for name, fit in rivals.fits.items():
         models.append(" ".join([f"{name} — {heading(fit.model)}.", *data_notes(fit.model), covariance_note(fit.model)]))
         models.append(Grid.of(parameter_table(fit.model), f"Priors of {name} on the link scale", True, rename=False))
-    prediction: list[Block] = [
-        Picture(evidence.comparison(rivals.loo), caption),
-        Grid.of(rivals.loo, "Cross-validation"),
-    ]
-    return {"Evidence": factors, "Prediction": prediction, "Models": models}
+    return {"Evidence": factors, "Prediction": [Grid.of(rivals.loo, "Cross-validation")], "Models": models}
 
 
 def comparison_parts(rivals: "Rivals") -> dict[str, Any]:
@@ -68,6 +58,10 @@ def comparison_parts(rivals: "Rivals") -> dict[str, Any]:
     return {
         "title": f"Comparison of {joined(rivals.fits)}",
         "alarm": " ".join(unconverged),
+        "pictures": [
+            Picture(evidence.comparison(rivals.loo), "How well each model predicts data that it has not seen.")
+        ],
+        "results": [],
         "answers": [*answers, Answer(rivals.prediction)],
         "trust": _trust(rivals),
         "sections": _sections(rivals),

@@ -7,14 +7,17 @@ import pandas as pd
 
 from bayesmeta.design.draws import Draws
 from bayesmeta.results.count_tables import CountTables
-from bayesmeta.results.discrepancies import person_misfit, t1, t2
+from bayesmeta.results.discrepancies import person_misfit, t1, t2, t2_terms
 from bayesmeta.results.finding import Finding, p_value
+from bayesmeta.results.misfit import in_covariances, in_means
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
     from bayesmeta.posterior.target import Target
 
 _LEVEL = 0.05
+# One draw in so many serves to find where T2 misfits.
+_THINNING = 10
 
 
 def _outside(shares: pd.DataFrame) -> int:
@@ -36,12 +39,11 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
         totals = np.maximum(tables.total(tables.trials), 1)
         fixed = tables.moments((replicates.mean(axis=0) / totals).reshape(-1, len(tables.tree))[tables.row])
     statistics, misfit = np.empty((len(draws), 2, 2)), np.empty((len(draws), 2, people))
-    for i, again in enumerate(replicates):
-        if model.family.is_continuous:
-            expected, noise = fixed
-        else:
-            t = model.design.unit_values(draws[i].effects, draws.deviation[i])
-            expected, noise = tables.moments(model.family.probabilities(t))
+    terms = np.zeros((seen.shape[1],) * 2)
+    for i, (again, t) in enumerate(zip(replicates, model.unit_values(draws), strict=True)):
+        expected, noise = fixed if model.family.is_continuous else tables.moments(model.family.probabilities(t))
+        if i % _THINNING == 0:
+            terms += t2_terms(seen, expected, noise)
         for side, counts in enumerate((again.reshape(people, -1).astype(float), seen)):
             statistics[i, side] = t1(counts, expected), t2(counts, expected, noise)
             misfit[i, side] = person_misfit(counts, expected)
@@ -69,10 +71,13 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
         f"{_outside(shares)} of {len(shares)} response shares fall outside their 95% predictive bands, "
         f"and {(by_person['p'] < _LEVEL).sum()} of {people} participants show misfit of their own."
     )
+    places = [in_means(shares)] * bool(p_values[0] < _LEVEL)
+    places += [in_covariances(tables, terms)] * bool(kept == 2 and p_values[1] < _LEVEL)
     samples = pd.DataFrame(
         statistics.reshape(-1, 4), columns=["t1_replicated", "t2_replicated", "t1_observed", "t2_observed"]
     )
-    values = {"t1_p": float(p_values[0]), "t2_p": float(p_values[1]) if kept == 2 else None}
+    values = {"t1_p": float(p_values[0]), "t2_p": float(p_values[1]) if kept == 2 else None, "where": " ".join(places)}
+    sentence = " ".join([sentence, *places])
     found = {"statistics": overall, "responses": shares, "participants": by_person, "draws": samples}
     return Finding("Posterior predictive check", "fits" if fits else "misfit", sentence, values, found).qualified(fit)
 

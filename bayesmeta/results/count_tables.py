@@ -1,11 +1,12 @@
 """The data and replicates of them, as tables of counts."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayesmeta.data.bins import equal_bins
+from bayesmeta.data.bins import bin_names, equal_bins
 from bayesmeta.data.dataset import cell_labels, group_rows
 from bayesmeta.design.draws import Draws
 from bayesmeta.families.base import bins_of
@@ -53,14 +54,21 @@ class CountTables:
             )
         return self.total(expected).reshape(people, -1), noise.reshape(cells * width, -1) / people
 
+    @cached_property
+    def responses(self) -> pd.DataFrame:
+        """What each column counts: its `tree` and `response`, and for continuous ratings its `bin` and their range."""
+        family = self.model.family
+        table = pd.DataFrame(np.repeat(family.categories, self.bins, axis=0), columns=["tree", "response"])
+        if self.bins > 1:
+            ranges = np.array(bin_names(np.linspace(*family.extremes, self.bins + 1)))
+            table = table.assign(bin=table.index % self.bins + 1, ratings=ranges[table.index % self.bins])
+        return table
+
     def shares(self, replicates: np.ndarray) -> pd.DataFrame:
         """Each category's share of its tree in each cell, observed and predicted."""
-        data, categories, parts = self.model.data, self.model.family.categories, []
+        data, parts = self.model.data, []
         cell, first = group_rows([data.units[name] for name in self.model.design.factors], len(data.units))
         same_tree = (self.tree[:, None] == self.tree) * 1.0
-        labels = pd.DataFrame(np.repeat(categories, self.bins, axis=0), columns=["tree", "response"])
-        if self.bins > 1:
-            labels["bin"] = np.tile(np.arange(1, self.bins + 1), len(categories))
         for index, label in enumerate(cell_labels(data.units.iloc[first], self.model.design.factors)):
             people, within = np.unique(data.person[cell == index]), self.within[first[index]]
             seen, again = self.observed[people, within].sum(0), replicates[:, people, within].sum(1, dtype=float)
@@ -73,6 +81,6 @@ class CountTables:
                 "lower": lower,
                 "upper": upper,
             }
-            parts.append(labels.assign(cell=label, **columns)[trials > 0])
+            parts.append(self.responses.assign(cell=label, **columns)[trials > 0])
         table = pd.concat(parts, ignore_index=True)
         return table[["cell", *table.columns.drop("cell")]]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
 
 _PRIOR_DRAWS, _BINS = 20_000, 24
+_POINTS, _DRAWS = 41, 2000
 ROC_RATES = [f"{axis}{part}" for axis in "xy" for part in ("", "_predicted", "_lower", "_upper")]
 
 
@@ -52,8 +53,8 @@ def z_scores(points: pd.DataFrame) -> pd.DataFrame:
     return points.assign(**{name: ndtri(points[name].to_numpy(float)) for name in ROC_RATES})
 
 
-def participant_values(fit: "Sampled") -> list[np.ndarray]:
-    """For each row of the summary, the posterior means of the participants that it describes."""
+def participant_values(fit: "Sampled") -> list[pd.Series]:
+    """For each row of the summary, the posterior means of the participants that it describes, by their numbers."""
     model, means, found = fit.model, estimates.participants(fit), []
     units, person = model.data.units.iloc[model.person_cells], model.data.person[model.person_cells]
     for name, _, index in model.groups.rows.itertuples(index=False):
@@ -61,8 +62,38 @@ def participant_values(fit: "Sampled") -> list[np.ndarray]:
         inside = np.ones(len(units), bool)
         for factor, level in model.design.cells[factors].iloc[index].dropna().items():
             inside &= (units[factor] == level).to_numpy()
-        found.append(means[name][inside].groupby(person[inside]).mean().dropna().to_numpy())
+        found.append(means[name][inside].groupby(person[inside]).mean().dropna())
     return found
+
+
+def slopes_of(fit: "Sampled") -> list[tuple[str, str]]:
+    """Each main parameter with each covariate in its formula."""
+    design = fit.model.design
+    pairs = [
+        (element, name)
+        for rule in design.rules
+        for name in design.coding.scales
+        for element in rule.parameter.elements
+        if rule.formula and name in rule.formula.variables
+    ]
+    return [pair for pair in pairs if pair[0] in estimates.main_parameters(fit, dict(pairs))]
+
+
+def slope_curves(fit: "Sampled", name: str, covariate: str) -> pd.DataFrame:
+    """The group value in each of its cells over the covariate's range `x`, with any other covariate at its mean."""
+    model, design, groups = fit.model, fit.model.design, fit.model.groups
+    rows = groups.rows[groups.over_studies & (groups.rows["parameter"] == name)]
+    low, high = model.data.units[covariate].agg(["min", "max"])
+    grid = np.tile(np.linspace(low, high, _POINTS), len(rows))
+    frame = design.cells.iloc[rows["index"].repeat(_POINTS)].assign(**{covariate: grid})
+    values = model.family.natural(design.linear(frame).fixed_part(fit.draws.flat(_DRAWS).coefficient))[name]
+    return estimates.summarise(pd.DataFrame({"cell": rows["cell"].repeat(_POINTS), "x": grid}), values)
+
+
+def covariate_values(fit: "Sampled", covariate: str) -> pd.Series | None:
+    """Each participant's value, unless it changes from trial to trial."""
+    values = fit.model.data.units[covariate].groupby(fit.model.data.person)
+    return values.first() if (values.nunique() == 1).all() else None
 
 
 def _histogram(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -25,8 +25,13 @@ def _covariance(values: np.ndarray) -> np.ndarray:
     return centred.T @ centred / len(values)
 
 
-def t2(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> float:
-    """The misfit of the covariances, both with divisor N. `noise` is the mean multinomial covariance."""
+def t2_terms(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The signed misfit of each covariance, both with divisor N. `noise` is the mean multinomial covariance."""
     sigma = _covariance(expected) + (len(counts) - 1) / len(counts) * noise
     weight = np.divide(1, np.sqrt(np.abs(np.diag(sigma))), out=np.zeros(len(sigma)), where=np.diag(sigma) > 1e-12)
-    return float(weight @ (_covariance(counts) - sigma) ** 2 @ weight)
+    return (_covariance(counts) - sigma) * np.sqrt(np.outer(weight, weight))
+
+
+def t2(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> float:
+    """The misfit of the covariances."""
+    return float((t2_terms(counts, expected, noise) ** 2).sum())

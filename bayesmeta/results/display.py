@@ -146,6 +146,7 @@ def _trait_note(model: "Target") -> str:
         "all": "All may correlate",
         "related": "Those of one parameter, or of related ones, may correlate",
         "parameter": "The cells of one parameter may correlate",
+        "overall": "One shifts all of a person's criteria together. The cells of one parameter may correlate",
         "none": "None correlate",
     }
     apart = [trait.name for trait in design.traits if trait.block]

@@ -36,8 +36,13 @@ def diagnosed(labels: pd.DataFrame, draws: np.ndarray) -> pd.DataFrame:
 
 
 def main_parameters(fit: "Sampled", names: Iterable[str]) -> list[str]:
-    """These, each once, without the elements of vectors such as the criteria unless there are no others."""
-    elements = {name for parameter in fit.model.family.parameters if parameter.size for name in parameter.elements}
+    """These, each once, without vectors such as the criteria and other minor ones, unless there are no others."""
+    elements = {
+        name
+        for parameter in fit.model.family.parameters
+        if parameter.size or parameter.minor
+        for name in parameter.elements
+    }
     distinct = list(dict.fromkeys(names))
     return [name for name in distinct if name not in elements] or distinct
 

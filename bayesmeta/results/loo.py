@@ -169,6 +169,4 @@ def leave_one_out(fit: "Sampled", leave_out: str = "trial", refit: bool = False)
         fit.additions.refuse(
             "refitting, or leaving out a participant,", "they may hold data on the case that is left out"
         )
-    if (key := ("loo", leave_out, refit)) not in fit.findings:
-        fit.findings[key] = _cross_validated(fit, leave_out, refit).qualified(fit)
-    return fit.findings[key]
+    return fit.kept(("loo", leave_out, refit), lambda: _cross_validated(fit, leave_out, refit).qualified(fit))

@@ -71,6 +71,21 @@ def test_correlate_takes_one_parameter():
         examples.model("meta-d", frame, within="task", correlate="mratio")
 
 
+def test_with_few_trials_one_trait_shifts_all_the_criteria_of_meta_d():
+    design = {"within": {"task": ["a", "b"]}}
+    model = examples.model("meta-d", examples.trials("meta-d", trials=60, **design), within="task")
+    shifts = model.design.cell_linear.trait_weights[..., -2:]
+    assert model.design.coords["trait"][-2:] == ["overall_caution[a]", "overall_caution[b]"]
+    assert (
+        shifts == np.eye(2)[:, None] * np.array(["criteria" in name for name in model.family.elements])[:, None]
+    ).all()
+    assert not model.design.trait_rows.toarray().reshape(6, 20, -1)[:, -2:].any()
+    assert (
+        examples.model("meta-d", examples.trials("meta-d", trials=400, **design), within="task").design.correlate
+        == "parameter"
+    )
+
+
 def test_the_command_line_writes_the_measures_and_individual_differences(tmp_path):
     examples.trials("bim", 8, within={"task": ["a", "b"]}).to_csv(tmp_path / "trials.csv", index=False)
     flags = ["--scale", "1", "4", "--within", "task", "--seed", "1", "--individual-differences"]

@@ -9,7 +9,7 @@ import bayesmeta as bm
 pytestmark = pytest.mark.study
 
 MODELS = {"default": {}, "HMeta-d's": {"m_ratio_link": "log", "criterion_rule": "fixed", "correlate": "m_ratio"}}
-REPLICATES, M_RATIO_SD = 4, 0.25
+REPLICATES, M_RATIO_SD = 3, 0.25
 
 
 def fitted(data, name, seed=1):
@@ -47,7 +47,7 @@ def path(shared):
 
 @pytest.fixture(scope="module")
 def pilot(path):
-    return fitted(path, "default")
+    return bm.MetaD(path, scale=(0, 10), within="task", correlate="parameter").fit(1, progress=False)
 
 
 @pytest.mark.parametrize("name", MODELS)

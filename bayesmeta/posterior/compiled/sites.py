@@ -104,7 +104,7 @@ def whitenings(approximation: Approximation, x: sparse.csr_array) -> list[Whiten
     columns, earlier, response = x, approximation.coefficient, np.zeros((0, x.shape[1]))
     for effects in approximation.effects:
         grouping = effects.grouping
-        expected = projection(grouping.z, grouping.size, columns, weight)
+        expected = projection(grouping.z, grouping.is_overall, columns, weight)
         if effects is not approximation.effects[-1]:
             total = np.linalg.inv(effects.covariance) + effects.precision
             gain = block_diagonal(np.linalg.solve(effects.precision + 1e-3 * total, total))

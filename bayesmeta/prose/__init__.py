@@ -1,0 +1,1 @@
+"""A fit in sentences for a paper: its results and its methods."""
