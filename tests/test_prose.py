@@ -99,7 +99,7 @@ def test_a_hypothesis_is_put_in_words(fit, asked, words):
 def test_three_groups_an_interaction_and_ratings_in_their_own_units():
     truth = {"p_exp": 0.5, "m_conf": {"a": 0.3, "b": 0.5, "c": 0.7}, "mu_m": 0, "rho": 0.3}
     frame = bm.simulate(
-        bm.BIM, truth, participants=12, trials=15, sd=0.2, between={"group": list("abc")}, scale=(50, 100), seed=1
+        bm.BIM, truth, participants=30, trials=10, sd=0.2, between={"group": list("abc")}, scale=(50, 100), seed=1
     )
     fit = bm.BIM(frame, scale=(50, 100), between="group").fit(1)
     rows = fit.summary().query("parameter == 'm_conf'")

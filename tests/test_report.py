@@ -13,7 +13,6 @@ from xml.etree import ElementTree
 
 import examples
 import numpy as np
-import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
@@ -146,9 +145,9 @@ def test_a_misfit_is_named_in_the_data_s_terms():
 
 def test_an_overridden_guard_calls_for_caution_and_an_idle_accept_does_not():
     frame = examples.recognition(8, 200)
-    copied = pd.concat([frame, frame.query("participant == 1").assign(participant=9)])
-    for data, lead in (copied, "With caution"), (frame, "Yes"):
-        fit = bm.MPT(data, accept="copies", **examples.TWO_HT).fit(1)
+    named = frame.assign(participant=frame["participant"].astype(str).replace("8", "Total"))
+    for data, lead in (named, "With caution"), (frame, "Yes"):
+        fit = bm.MPT(data, accept="totals", **examples.TWO_HT).fit(1)
         assert fit.check().verdict == "fits"
         assert section(parsed(render_report(Analysis.of(fit))), "trust").strip().startswith(lead)
 

@@ -23,7 +23,7 @@ _STEPS_IN_VAIN = 100_000
 # The fewest draws per chain that have diagnostics; and how many of the worst quantities are looked at before the rest.
 _FEWEST, _LAGGARDS = 10, 12
 # Chains that would need more draws than this get longer orbits, up to this depth. They get them again once their
-# draws have doubled, if they would need twice as many. One more doubling is for those that would narrowly miss.
+# draws have doubled, if they would need twice as many.
 _SLOW, _DEEPEST = 3000, 7
 # An R-hat in tuning shows as much beforehand. The orbits double for each of these that it exceeds.
 _APART = (1.15, 1.3)
@@ -141,8 +141,7 @@ class _Run:
                 if found.mixed or is_spent:
                     return found
                 behind, laggards = by_quantity.max(), np.argsort(-by_quantity)[:_LAGGARDS]
-            deepest = _DEEPEST + (self._most < draws * behind < 3 * self._most)
-            if draws * behind > slow and draws >= due and care.least_depth < deepest:
+            if draws * behind > slow and draws >= due and care.least_depth < _DEEPEST:
                 care, due, slow = chains.lengthened(care), 2 * draws, 2 * _SLOW
             self._expected = care.tune + int(np.fmin(draws * max(behind, 1.2), self._most))
             draws = min(draws + max(draws // 8, int(draws * np.fmin(behind / 3 - 1, 0.5))), self._most)
