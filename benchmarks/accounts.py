@@ -8,20 +8,22 @@ import bayesmeta as bm
 from bayesmeta.families.confidence import ACCOUNTS
 from benchmarks.timing import BAYESMETA, Table, call, process, warm_up
 
-_MOST_SECONDS = 900
+_MOST_SECONDS, _SEEDS = 900, (1, 2, 3)
 
 
 def accounts(shared: Path, scratch: Path) -> None:
-    """Seconds on the masked-orientation data, and which account predicts them best."""
+    """Seconds on the masked-orientation data, the fit's as a mean over seeds; and which account predicts best."""
     data, table, fits = shared / "data/confidence/maskori.csv", Table(), {}
     warm_up()
     for name in "meta-d", *ACCOUNTS:
         family, options = ("confidence", {"account": name}) if name in ACCOUNTS else (name, {})
         model = bm.Model(data, family=family, scale=(0, 4), difficulty="soa", **options)
         model.family.kernel.address  # noqa: B018
-        (seconds, fits[name]), flags = call(model.fit, 1), ["--account", name] * len(options)
+        seconds, fitted = zip(*(call(model.fit, seed) for seed in _SEEDS), strict=True)
+        fits[name], flags = fitted[0], ["--account", name] * len(options)
         command = [*BAYESMETA, "fit", family, data, "--scale", 0, 4, "--difficulty", "soa", *flags, "--seed", 1]
-        costs = {"fit": seconds, "converged": fits[name].converged, "fit_ml": call(model.fit_ml)[0]}
+        costs = {"fit": sum(seconds) / len(seconds), "converged": all(fit.converged for fit in fitted)}
+        costs["fit_ml"] = call(model.fit_ml)[0]
         table.add(name, costs | {"cli": process([*command, "--posterior-only"], allowed=(0, 3))[0]})
     print(bm.compare(fits).round(1).to_string())
 

@@ -79,6 +79,40 @@ def features(shared: Path, scratch: Path) -> None:
         table.add(name, {size: seconds[name] for size, seconds in columns.items()})
 
 
+def _writing(family: str, data: Path, options: dict[str, Any], scratch: Path) -> dict[str, float]:
+    model = bm.Model(data, family=family, **options)
+    seconds = {"measures": call(model.describe)[0], "their summary": call(model.measure_summary)[0]}
+    seconds["fit"], fit = call(model.fit, 1)
+    work = {
+        "calibration": fit.calibration,
+        "individual differences": fit.individual_differences,
+        "paragraph": fit.paragraph,
+        "report": lambda: fit.report(scratch / "report.html"),
+        "draft for Word": lambda: fit.report(scratch / "draft.docx"),
+    }
+    seconds |= {name: call(each)[0] for name, each in work.items()}
+    analysis = examples.write_toml(scratch / "writing.toml", {"model": family, "data": str(data), "seed": 1} | options)
+    run = [*BAYESMETA, "run", analysis, "--out", scratch / "out", "--force"]
+    for flags in ["--posterior-only"], [], ["--individual-differences"], ["--documents", "docx", "tex"]:
+        seconds[" ".join(["cli:", *flags])] = process([*run, *flags])[0]
+    return seconds
+
+
+def writing(shared: Path, scratch: Path) -> None:
+    """Measures, calibration, individual differences and the results in words, on real data with a factor."""
+    for name in "study2_exp2", "study4":
+        bm.hu2021.load(name, shared / "data/hu2021/original").to_csv(scratch / f"{name}.csv", index=False)
+    of_jols = {"confidence": "jol", "correct": "recalled", "scale": [0, 100], "within": "condition"}
+    of_choices = {"scale": [1, 4], "within": ["phase", "material"], "between": "group", "chances": [0.5, 1]}
+    cases = {
+        "BIM, Study 2": ("bim", scratch / "study2_exp2.csv", of_jols),
+        "meta-d′, Study 4": ("meta-d", scratch / "study4.csv", of_choices),
+    }
+    columns, table = {size: _writing(*case, scratch) for size, case in cases.items()}, Table()
+    for name in next(iter(columns.values())):
+        table.add(name, {size: seconds[name] for size, seconds in columns.items()})
+
+
 def studies(shared: Path, scratch: Path) -> None:
     """Ten replicates of each kind of study, in Python and on the command line."""
     table, (name, options) = Table(), examples.CASES["BIM"]
@@ -99,4 +133,4 @@ def studies(shared: Path, scratch: Path) -> None:
             table.add(f"{study} {participants}×{each}", {"python": python, "cli": process(command, allowed=(0, 3))[0]})
 
 
-SECTIONS = {work.__name__: work for work in (features, studies)}
+SECTIONS = {work.__name__: work for work in (features, writing, studies)}

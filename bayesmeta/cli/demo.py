@@ -7,6 +7,7 @@ from bayesmeta.api import BIM, SDT, CriticalTest
 from bayesmeta.cli import COMMANDS, DONE, NOT_CONVERGED
 from bayesmeta.cli.console import say
 from bayesmeta.evidence.analysis import Analysis, describe_analysis
+from bayesmeta.prose.results import Results
 from bayesmeta.results.estimates import all_contrasts
 from bayesmeta.results.finding import wrapped
 from bayesmeta.simulation import simulate
@@ -29,8 +30,9 @@ def main(arguments: Sequence[str]) -> int:
     conditions = {"condition": ["immediate", "delayed"]}
     trials = simulate(BIM, truth, participants=20, trials=24, sd=0.3, within=conditions, seed=1, scale=(1, 7))
     first = BIM(trials, scale=(1, 7), within="condition").fit(seed=1)
-    tested = first.hypothesis("p_exp[delayed] > p_exp[immediate]", runs=2)
-    say("\n" + describe_analysis(Analysis(first, all_contrasts(first), first.check(), hypotheses=(tested,))).text())
+    tested, check = first.hypothesis("p_exp[delayed] > p_exp[immediate]", runs=2), first.check()
+    say("\n" + describe_analysis(Analysis(first, all_contrasts(first), check, hypotheses=(tested,))).text())
+    say("\n" + wrapped(f"For a paper: {' '.join(Results(first, check, None, (tested,), None).paragraphs)}"))
 
     say("\n\n" + wrapped("2. Simulated recognition ratings. In truth, they come from signal detection theory."))
     observer = {"d_weak": 0.7, "d_strong": 1.5, "criteria": [-0.6, 0, 0.5, 1, 1.6]}

@@ -14,6 +14,12 @@ from bayesmeta.errors import InputError
 from bayesmeta.options import options_of
 from bayesmeta.text import decoded
 
+# The keys of a file that each of these flags sets aside.
+_OVERRULED = {
+    "ml": ("hypothesis", "documents", "derive", "population_mean"),
+    "posterior_only": ("hypothesis", "documents", "individual_differences"),
+}
+
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
@@ -54,9 +60,8 @@ def main(arguments: Sequence[str]) -> int:
 
     name, data, settings, of_fitting = read_analysis(parsed.analysis, parsed.data)
     overrides = given_options(parsed, options_of(Fitting))
-    if overrides.get("ml") or overrides.get("posterior_only"):
-        for key in ("hypothesis", *("derive", "population_mean") * bool(overrides.get("ml"))):
-            of_fitting.pop(key, None)
+    for flag in filter(overrides.get, _OVERRULED):
+        of_fitting = {key: value for key, value in of_fitting.items() if key not in _OVERRULED[flag]}
     fitting = Fitting(**of_fitting | overrides)
     folder = fitting.folder(parsed.analysis, data, settings)
     return execute(build_model(name, data, settings), fitting, folder)

@@ -16,10 +16,6 @@ def decimal(value: float, places: int = 2, bounded: bool = False) -> str:
     return "−" * bool(round(value, places) < 0) + (text.removeprefix("0") if bounded else text)
 
 
-def p_value(p: float) -> str:
-    return "p < .01" if p < 0.01 else "p > .99" if p > 0.99 else f"p = {decimal(p, bounded=True)}"
-
-
 def two_digits(log_ratio: float) -> str:
     ratio = float(f"{math.exp(log_ratio):.2g}")
     return f"{ratio:,.{max(1 - math.floor(math.log10(ratio)), 0)}f}"

@@ -17,6 +17,7 @@ from bayesmeta.families.two_choice import TwoChoice
 from bayesmeta.model import Model
 from bayesmeta.numerics.jit import jit
 from bayesmeta.numerics.rounding import interval_of
+from bayesmeta.options import check_count
 from bayesmeta.posterior.maximum_likelihood import Maxima
 from bayesmeta.posterior.target import Target
 
@@ -119,7 +120,5 @@ def experience(source: "Fit | Model", draws: int = 200) -> pd.DataFrame:
     bim_family(model)
     if isinstance(source, Model):
         return posterior_by_row(source, best_values(source)[None])
-    if draws < 1:
-        raise InputError(f"draws must be 1 or more, not {draws!r}.")
-    chosen = source.draws.flat(draws)
+    chosen = source.draws.flat(check_count("draws", draws))
     return source.flagged(posterior_by_row(model, model.design.unit_values(chosen.effects, chosen.deviation)))

@@ -15,15 +15,15 @@ from bayesmeta.families.base import Family
 from bayesmeta.families.bayesian_inference import BayesianInference
 from bayesmeta.families.bim import RecallBIM
 from bayesmeta.families.recognition_bim import TwoChoiceBIM
+from bayesmeta.options import check_count
 from bayesmeta.simulation import family_of
 
 Pair = tuple[float, float]
 
 
 def _check(participants: int, trials: int, sigma_l: float, sigma_lb: float, rho: float) -> None:
-    for name, count in {"participants": participants, "trials": trials}.items():
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}.")
+    check_count("participants", participants)
+    check_count("trials", trials)
     for name, value in {"sigma_l": sigma_l, "sigma_lb": sigma_lb}.items():
         if not value > 0:
             raise InputError(f"{name} is a standard deviation, so it must be above 0, not {value!r}.")

@@ -14,9 +14,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from bayesmeta.data.dataset import Dataset
-from bayesmeta.errors import InputError
 from bayesmeta.families.base import Family
 from bayesmeta.families.gradients import check_gradient
+from bayesmeta.options import check_count
 from bayesmeta.posterior.cases import POOLED, Cases, cases_of
 from bayesmeta.posterior.determination import infinite, on_ridges
 from bayesmeta.posterior.search import Search
@@ -45,10 +45,8 @@ class Maximum(NamedTuple):
 
 def maximum(cases: Cases, starts: int | None = None) -> Maximum:
     """The highest point found from `starts` starting points, by default the family's number."""
-    if starts is not None and not (isinstance(starts, int | np.integer) and starts > 0):
-        raise InputError(f"starts is a number of starting points, 1 or more, not {starts!r}.")
     family, search = cases.family, Search(cases)
-    best, differing = search.climb(starts or family.ml_starts)
+    best, differing = search.climb(family.ml_starts if starts is None else check_count("starts", starts))
     doubtful = differing | search.vague()
     search.probe((doubtful | search.at_bound).any(axis=1))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesmeta.errors import InputError
+from bayesmeta.options import check_count
 from bayesmeta.posterior.chains import CHAINS, Care, Chains
 from bayesmeta.posterior.convergence import INTERRUPTED, TIME_LIMIT, Convergence, shortfall
 from bayesmeta.posterior.density import Space
@@ -67,11 +68,7 @@ class Sample(NamedTuple):
 
 def checked_seed(seed: int | None) -> int:
     """The seed, or a new one to record if none is given."""
-    if seed is None:
-        return int(np.random.default_rng().integers(2**31))
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
-    return int(seed)
+    return int(np.random.default_rng().integers(2**31)) if seed is None else check_count("seed", seed, 0)
 
 
 class _Run:

@@ -9,13 +9,13 @@ import pandas as pd
 from bayesmeta.data.dataset import MISSING
 from bayesmeta.data.where import in_words
 from bayesmeta.errors import counted, joined, listed
-from bayesmeta.evidence.apa import p_value
 from bayesmeta.evidence.differences import EFFECT_SIZE, SHAPE, WITHOUT_PEOPLE
 from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.posterior.convergence import LEAST_ESS, MOST_R_HAT
 from bayesmeta.references import KELLEN_KLAUER, LOO, NUTPIE, NUTS, R_HAT, WALNUTS
 from bayesmeta.results.display import addition_notes, covariance_note, parameter_table
+from bayesmeta.results.finding import p_value
 from bayesmeta.results.names import Names
 
 if TYPE_CHECKING:

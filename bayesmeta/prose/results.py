@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 
 from bayesmeta.evidence.analysis import Analysis
-from bayesmeta.evidence.apa import Size, p_value
+from bayesmeta.evidence.apa import Size
 from bayesmeta.evidence.effects import Effect, design_effects
 from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.evidence.ties import is_settled
@@ -17,7 +17,7 @@ from bayesmeta.prose.effects import effect_in_words
 from bayesmeta.prose.hypotheses import Hypothesis
 from bayesmeta.prose.wording import Statement, Wording
 from bayesmeta.results.estimates import main_parameters, summary
-from bayesmeta.results.finding import Finding
+from bayesmeta.results.finding import Finding, p_value
 from bayesmeta.results.names import Given, capitalised
 
 

@@ -10,6 +10,7 @@ from bayesmeta.results.count_tables import CountTables
 from bayesmeta.results.discrepancies import person_misfit, t1, t2, t2_terms
 from bayesmeta.results.finding import Finding, p_value
 from bayesmeta.results.misfit import in_covariances, in_means
+from bayesmeta.results.names import Names
 
 if TYPE_CHECKING:
     from bayesmeta.posterior.sampled import Sampled
@@ -67,11 +68,11 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
     )
     sentence = (
         f"The model {'describes the data' if fits else 'misses something in the data'}: the mean response frequencies "
-        f"have {p_value(p_values[0])} (T1), {covariances}, where p below {_LEVEL} marks misfit. "
+        f"have {p_value(p_values[0])} (T1), {covariances}, where p below {_LEVEL:.0%} marks misfit. "
         f"{_outside(shares)} of {len(shares)} response shares fall outside their 95% predictive bands, "
         f"and {(by_person['p'] < _LEVEL).sum()} of {people} participants show misfit of their own."
     )
-    places = [in_means(shares)] * bool(p_values[0] < _LEVEL)
+    places = [in_means(shares, Names(model=model))] * bool(p_values[0] < _LEVEL)
     places += [in_covariances(tables, terms)] * bool(kept == 2 and p_values[1] < _LEVEL)
     samples = pd.DataFrame(
         statistics.reshape(-1, 4), columns=["t1_replicated", "t2_replicated", "t1_observed", "t2_observed"]

@@ -28,7 +28,8 @@ def table_html(table: pd.DataFrame) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 0.01" if p < 0.01 else f"p = {p:.2f}"
+    """Of a predictive check, whose few hundred draws give two decimals."""
+    return "p < .01" if p < 0.01 else "p > .99" if p > 0.99 else f"p = {p:.2f}".replace("0.", ".")
 
 
 def wrapped(text: str) -> str:

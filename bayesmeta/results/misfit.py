@@ -8,6 +8,7 @@ import pandas as pd
 from bayesmeta.data.dataset import cell_labels
 from bayesmeta.errors import joined
 from bayesmeta.results.count_tables import CountTables
+from bayesmeta.results.names import Names
 
 _MOST_NAMED = 3
 
@@ -17,11 +18,12 @@ def _response(row: Any, cell: str) -> str:
     return f"“{said}”" + f" for {row['tree']}" * bool(row["tree"]) + f" in {cell}" * bool(cell)
 
 
-def in_means(shares: pd.DataFrame) -> str:
+def in_means(shares: pd.DataFrame, names: Names) -> str:
     """The responses that lie furthest from their predictions, for the width of their bands."""
     gap = (shares["observed"] - shares["predicted"]).abs() / np.maximum(shares["upper"] - shares["lower"], 1e-3)
     gaps = (
-        f"{_response(row, row['cell'])} ({row['observed']:.1%} of trials, where it predicts {row['predicted']:.1%})"
+        f"{_response(row, names.cell(row['cell']))} "
+        f"({row['observed']:.1%} of trials, where it predicts {row['predicted']:.1%})"
         for _, row in shares.loc[gap.nlargest(_MOST_NAMED).index].iterrows()
     )
     return f"The model is furthest off for {joined(gaps)}."
@@ -32,7 +34,8 @@ def in_covariances(tables: CountTables, terms: np.ndarray) -> str:
     design, size = tables.model.design, len(tables.responses)
     cells = cell_labels(design.coding.combinations(design.roles.within), design.roles.within)
     pair = np.unravel_index(np.abs(terms).argmax(), terms.shape)
-    first, second = (_response(tables.responses.iloc[k % size], cells[k // size]) for k in pair)
+    names = Names(model=tables.model)
+    first, second = (_response(tables.responses.iloc[k % size], names.cell(cells[k // size])) for k in pair)
     side = "more" if terms[pair] > 0 else "less"
     if pair[0] == pair[1]:
         return f"Participants differ {side} than it predicts in how often they give {first}."

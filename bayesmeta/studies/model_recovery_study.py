@@ -10,6 +10,7 @@ import pandas as pd
 from bayesmeta.errors import InputError, listed
 from bayesmeta.families.likelihood import measure_of
 from bayesmeta.fit import Fit
+from bayesmeta.frequentist.goodness import criteria
 from bayesmeta.model import Model
 from bayesmeta.options import check_names
 from bayesmeta.posterior.cases import check_separable
@@ -28,8 +29,8 @@ def _information_criterion(model: Model, criterion: str) -> float:
     """AIC or BIC, summed over participants."""
     data = model.data
     trials = np.bincount(data.person[data.observations.unit], data.observations.trials)
-    penalty = 2 * len(trials) if criterion == "aic" else np.log(np.maximum(trials, 1)).sum()
-    return float(penalty * len(model.design.slots) - 2 * Maxima.of(model).found.log_likelihood.sum())
+    best = np.bincount(data.person[(maxima := Maxima.of(model)).units], maxima.found.log_likelihood, len(trials))
+    return float(criteria(best, len(model.design.slots), np.maximum(trials, 1))[criterion].sum())
 
 
 @dataclass(frozen=True, eq=False)

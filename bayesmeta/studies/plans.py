@@ -36,14 +36,16 @@ class Size(NamedTuple):
 def sizes(participants: int | Iterable[int], trials: Trials | Iterable[Trials]) -> list[Size]:
     """Every combination, from the smallest."""
 
-    def several(name: str, given: Any) -> list[Any]:
+    def ascending(name: str, given: Any) -> list[Any]:
         found = list(given) if isinstance(given, Iterable) and not isinstance(given, Mapping | str) else [given]
         totals = [check_count(name, total_trials(size) if name == "trials" else size) for size in found]
         if not found or len(set(totals)) < len(totals):
             raise InputError(f"{name} needs one number, or several different ones; not {given!r}.")
         return [frozen(found[totals.index(total)]) for total in sorted(totals)]
 
-    return [Size(*pair) for pair in itertools.product(several("participants", participants), several("trials", trials))]
+    return [
+        Size(*pair) for pair in itertools.product(ascending("participants", participants), ascending("trials", trials))
+    ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,8 @@ from typing import NamedTuple
 
 from bayesmeta.arithmetic import Node, difference, named, number
 from bayesmeta.errors import InputError, listed
-from bayesmeta.trees.limits import MAX_ORDERED, require
-from bayesmeta.trees.orders import nearest
-from bayesmeta.trees.restrictions import Restrictions, shown
-
-#: A lower and a higher parameter or constant.
-type Edge = tuple[str | Fraction, str | Fraction]
+from bayesmeta.trees.orders import nearest, operands_of
+from bayesmeta.trees.restrictions import Edge, Operand, Restrictions, shown
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
 
@@ -27,7 +23,7 @@ class Bounded(NamedTuple):
     ties: tuple[int, ...] = ()
 
 
-def _placed(name: str, low: str | Fraction | None, floor: Node, high: Fraction | None, is_scale: bool) -> Bounded:
+def _placed(name: str, low: Operand | None, floor: Node, high: Fraction | None, is_scale: bool) -> Bounded:
     """`floor` is the value of the lower bound."""
     if (low, high) in ((None, None), (_ZERO, None), (_ZERO, _ONE)):
         link = "identity" if low is None else "probit" if high else "log" if is_scale else "softplus"
@@ -45,11 +41,10 @@ def place_bounded(
 ) -> dict[str, Bounded]:
     """Each lies a free distance above its one nearest lower bound, or a free share of the way to a constant."""
     edges: set[Edge] = {*implied, *rules.below}
-    require(len({node for edge in edges for node in edge}), MAX_ORDERED, "parameters and constants in an order")
+    numbers = {node for node in operands_of(edges) if isinstance(node, Fraction)}
     edges |= {(_ZERO, name) for name in (*shares, *scales)} | {(name, _ONE) for name in shares}
-    edges = nearest(
-        edges | set(pairwise(sorted({node for edge in edges for node in edge if isinstance(node, Fraction)})))
-    )
+    numbers |= {*[_ZERO] * bool(shares or scales), *[_ONE] * bool(shares)}
+    edges = nearest(edges | set(pairwise(sorted(numbers))))
     lower = {name: [low for low, high in edges if high == name] for name in names}
     order = [node for node in TopologicalSorter(lower).static_order() if isinstance(node, str)]
     ceilings: dict[str, list[Fraction]] = {}

@@ -12,7 +12,7 @@ from bayesmeta.trees.limits import MAX_BRANCHES, require
 from bayesmeta.trees.order_priors import order_priors
 from bayesmeta.trees.orders import Placement, place_ordered
 from bayesmeta.trees.polynomials import Algebra, Polynomial, constant, factor
-from bayesmeta.trees.restrictions import Node, parse_restrictions
+from bayesmeta.trees.restrictions import Operand, parse_restrictions
 from bayesmeta.trees.tree import Restricted, Tree
 
 
@@ -68,7 +68,7 @@ def _from_branches(equations: Equations, restrictions: Sequence[str], algebra: A
     )
 
 
-def _replacements(meaning: dict[str, Node], ordered: dict[str, Placement]) -> dict[tuple[str, bool], Polynomial]:
+def _replacements(meaning: dict[str, Operand], ordered: dict[str, Placement]) -> dict[tuple[str, bool], Polynomial]:
     """What each restricted parameter, and its complement, becomes."""
     result = {}
     for name, node in meaning.items():

@@ -15,10 +15,10 @@ from scipy.special import ndtr, ndtri
 
 from bayesmeta.arithmetic import Node, difference, named, number, value_of
 from bayesmeta.errors import listed
-from bayesmeta.trees.bounds import Edge, place_bounded
+from bayesmeta.trees.bounds import place_bounded
 from bayesmeta.trees.equations import Equations
 from bayesmeta.trees.polynomials import Algebra
-from bayesmeta.trees.restrictions import parse_restrictions
+from bayesmeta.trees.restrictions import Edge, parse_restrictions
 from bayesmeta.trees.tree import Restricted
 
 #: The call for Φ(high) - Φ(low).

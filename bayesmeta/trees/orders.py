@@ -13,11 +13,9 @@ from itertools import pairwise
 from bayesmeta.errors import InputError, listed
 from bayesmeta.trees.limits import MAX_ORDERED, require
 from bayesmeta.trees.polynomials import Algebra, Polynomial, constant, factor, negative
-from bayesmeta.trees.restrictions import Node, Restrictions, name_order, shown
+from bayesmeta.trees.restrictions import Edge, Operand, Restrictions, name_order, shown
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
-
-type _Edges = set[tuple[Node, Node]]
 
 
 @dataclass(frozen=True)
@@ -29,8 +27,8 @@ class Placement:
 
     name: str
     free: str
-    low: Node
-    high: Node
+    low: Operand
+    high: Operand
     value: Polynomial
     complement: Polynomial
     width: Polynomial
@@ -43,18 +41,23 @@ class Placement:
         return f"{self.name} = {low} + ({high} - {low}) * {self.free}"
 
 
+def operands_of(edges: Collection[Edge]) -> set[Operand]:
+    found = {node for edge in edges for node in edge}
+    require(len(found), MAX_ORDERED, "parameters and constants in order constraints")
+    return found
+
+
 def place_ordered(restrictions: Restrictions, algebra: Algebra) -> list[Placement]:
     """A placement for each ordered parameter, after those of its bounds."""
-    nodes = {node for edge in restrictions.below for node in edge}
-    require(len(nodes), MAX_ORDERED, "parameters and constants in order constraints")
+    nodes = operands_of(restrictions.below)
     numbers = sorted({node for node in nodes if isinstance(node, Fraction)} | {_ZERO, _ONE})
     names = sorted((node for node in nodes if isinstance(node, str)), key=name_order)
-    edges: _Edges = {*restrictions.below, *pairwise(numbers)}
+    edges: set[Edge] = {*restrictions.below, *pairwise(numbers)}
     edges |= {(_ZERO, name) for name in names} | {(name, _ONE) for name in names}
 
-    value: dict[Node, Polynomial] = {number: constant(number) for number in numbers}
-    complement: dict[Node, Polynomial] = {number: constant(1 - number) for number in numbers}
-    gaps: dict[tuple[Node, Node], Polynomial] = {}
+    value: dict[Operand, Polynomial] = {number: constant(number) for number in numbers}
+    complement: dict[Operand, Polynomial] = {number: constant(1 - number) for number in numbers}
+    gaps: dict[Edge, Polynomial] = {}
     taken = set(restrictions.meaning)
     placements = []
     for name, low, high in reversed(_take_apart(names, edges, restrictions.shared)):
@@ -69,7 +72,7 @@ def place_ordered(restrictions: Restrictions, algebra: Algebra) -> list[Placemen
     return placements
 
 
-def _take_apart(names: list[str], edges: _Edges, shared: Collection[str]) -> list[tuple[str, Node, Node]]:
+def _take_apart(names: list[str], edges: set[Edge], shared: Collection[str]) -> list[tuple[str, Operand, Operand]]:
     """Remove the parameters one by one, giving each with its two bounds.
 
     Implied edges are dropped only when nothing else can go. While they stay, every width is a single
@@ -98,7 +101,7 @@ def _take_apart(names: list[str], edges: _Edges, shared: Collection[str]) -> lis
     return steps
 
 
-def _removable(names: list[str], edges: _Edges, shared: Collection[str]) -> tuple[str, Node, Node] | None:
+def _removable(names: list[str], edges: set[Edge], shared: Collection[str]) -> tuple[str, Operand, Operand] | None:
     """A parameter with one bound on each side; a lowest one if possible, so that a < b gives a = b * h."""
     options = []
     for name in names:
@@ -109,9 +112,9 @@ def _removable(names: list[str], edges: _Edges, shared: Collection[str]) -> tupl
     return min(options, key=lambda step: (isinstance(step[1], str), isinstance(step[2], str)), default=None)
 
 
-def nearest(edges: _Edges) -> _Edges:
+def nearest(edges: set[Edge]) -> set[Edge]:
     """The edges that no others imply."""
-    lower: dict[Node, list[Node]] = {}
+    lower: dict[Operand, list[Operand]] = {}
     for low, high in sorted(edges, key=str):
         lower.setdefault(high, []).append(low)
     try:
@@ -119,8 +122,8 @@ def nearest(edges: _Edges) -> _Edges:
     except CycleError as error:
         cycle = " < ".join(map(shown, error.args[1]))
         raise InputError(f"The restrictions are a contradiction: together they need {cycle}.") from None
-    beneath: dict[Node, set[Node]] = {}
-    kept: _Edges = set()
+    beneath: dict[Operand, set[Operand]] = {}
+    kept: set[Edge] = set()
     for node in order:
         direct = set(lower.get(node, ()))
         implied = {far for near in direct for far in beneath[near]}
@@ -129,7 +132,7 @@ def nearest(edges: _Edges) -> _Edges:
     return kept
 
 
-def _free_name(name: str, low: Node, high: Node, taken: Collection[str]) -> str:
+def _free_name(name: str, low: Operand, high: Operand, taken: Collection[str]) -> str:
     if low == 0 and high == 1:
         return name
     if low == 0:

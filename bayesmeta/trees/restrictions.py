@@ -12,8 +12,11 @@ from bayesmeta.trees.expressions import parse_expression
 from bayesmeta.trees.limits import MAX_CHARACTERS, require
 from bayesmeta.trees.polynomials import Algebra
 
-type Node = str | Fraction
+type Operand = str | Fraction
 """A parameter or a constant."""
+
+type Edge = tuple[Operand, Operand]
+"""A lower and a higher one."""
 
 _RELATION = re.compile(r"(<=|>=|==|<|>|=)")
 _SHARED = ("FE", "FIXED_EFFECT")
@@ -24,9 +27,9 @@ _FORMS = "Write a=b, a=.5, a<b, a>.5 or a=FE."
 class Restrictions:
     """`meaning` takes every name to its tie's name or its constant. `below` holds (lower, higher) pairs."""
 
-    meaning: dict[str, Node]
+    meaning: dict[str, Operand]
     shared: frozenset[str]
-    below: frozenset[tuple[Node, Node]]
+    below: frozenset[Edge]
 
     @property
     def aliases(self) -> dict[str, str]:
@@ -50,7 +53,7 @@ def name_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     return [(len(piece), piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
 
 
-def shown(node: Node) -> str:
+def shown(node: Operand) -> str:
     return node if isinstance(node, str) else f"{float(node):g}"
 
 
@@ -58,9 +61,9 @@ def parse_restrictions(
     restrictions: Sequence[str], names: Sequence[str], algebra: Algebra, unbounded: Collection[str] = ()
 ) -> Restrictions:
     """Resolve the restrictions on a model with these parameters, all but the `unbounded` being probabilities."""
-    ties: dict[Node, set[Node]] = {name: {name} for name in names}
-    shared: list[Node] = []
-    below: list[tuple[Node, Node]] = []
+    ties: dict[Operand, set[Operand]] = {name: {name} for name in names}
+    shared: list[Operand] = []
+    below: list[Edge] = []
     for text in split_restrictions(restrictions if isinstance(restrictions, str) else "\n".join(restrictions)):
         where = f"Restriction {quoted(text)}"
         pieces = [piece.strip() for piece in _RELATION.split(text)]
@@ -87,7 +90,7 @@ def parse_restrictions(
 
     meaning = {name: _representative(ties[name]) for name in names}
 
-    def resolved(node: Node) -> Node:
+    def resolved(node: Operand) -> Operand:
         return meaning[node] if isinstance(node, str) else node
 
     return Restrictions(
@@ -97,7 +100,7 @@ def parse_restrictions(
     )
 
 
-def _operand(text: str, names: Sequence[str], algebra: Algebra, where: str) -> Node | None:
+def _operand(text: str, names: Sequence[str], algebra: Algebra, where: str) -> Operand | None:
     """A parameter, a constant, or None for FE."""
     if text in names:
         return text
@@ -111,7 +114,7 @@ def _operand(text: str, names: Sequence[str], algebra: Algebra, where: str) -> N
     return expression.polynomial.get((), Fraction(0))
 
 
-def _tie(ties: dict[Node, set[Node]], left: Node, right: Node, where: str) -> None:
+def _tie(ties: dict[Operand, set[Operand]], left: Operand, right: Operand, where: str) -> None:
     if right in ties.get(left, ()):
         return
     group = ties.get(left, {left}) | ties.get(right, {right})
@@ -121,6 +124,6 @@ def _tie(ties: dict[Node, set[Node]], left: Node, right: Node, where: str) -> No
     ties.update(dict.fromkeys(group, group))
 
 
-def _representative(group: set[Node]) -> Node:
+def _representative(group: set[Operand]) -> Operand:
     values = [node for node in group if isinstance(node, Fraction)]
     return values[0] if values else min(map(str, group), key=name_order)

@@ -93,6 +93,7 @@ def test_check_shows_the_coding_without_sampling(tmp_path, capsys):
 
 def test_a_toml_file_is_the_same_as_flags(trials, tmp_path):
     lines = ['model = "mpt"', 'data = "trials.csv"', 'equations = "2ht"', 'restrict = ["Dn=Do"]', "seed = 3"]
+    lines += ['documents = ["tex"]', "individual_differences = true"]
     (tmp_path / "analysis.toml").write_text("\n".join([*lines, "[formulas]", 'Dn = "condition"']))
     assert run("run", tmp_path / "analysis.toml", "--posterior-only", "--out", tmp_path / "a") == 0
     flags = ["--formulas", "Dn=condition", "--seed", 3, "--posterior-only", "--out", tmp_path / "b"]

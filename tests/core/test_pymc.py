@@ -84,6 +84,11 @@ def test_both_forms_have_one_density_in_every_family(case):
     assert_one_density(examples.model(case, examples.trials(case, 2, 20)))
 
 
+def test_both_forms_have_one_density_with_an_overall_trait():
+    frame = examples.trials("meta-d", 2, 20, within={"task": ["a", "b"]})
+    assert_one_density(examples.model("meta-d", frame, within="task", correlate="overall"))
+
+
 def crossed():
     frame = examples.recognition(4, 12, within={"condition": ["a", "b"]}, between={"group": ["x", "y"]})
     return frame.assign(
