@@ -217,7 +217,7 @@ def test_studies_are_drawn_as_they_report_themselves():
         axes = bm.plots.recovery(study, **asked).axes[0]
         r = np.corrcoef(*axes.lines[0].get_data())[0, 1]
         assert r == pytest.approx(study.summary.query(f"trials == {trials}")["r"].iloc[0])
-        assert axes.texts[0].get_text() == f"ml: r = {r:.2f}"
+        assert axes.texts[0].get_text() == f"Maximum likelihood: r = {r:.2f}"
     with pytest.raises(bm.InputError, match="only 20, 80"):
         bm.plots.recovery(study, trials=50)
 

@@ -17,6 +17,7 @@ from bayesmeta.errors import InputError
 from bayesmeta.results.finding import Finding
 
 WIDTH, RIGHT = 7.2, 0.22
+_RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Plot(Figure):
@@ -164,7 +165,10 @@ def as_bayes_factors(axis: Axis) -> None:
     else:
         powers = np.asarray(MaxNLocator(5, integer=True).tick_values(low, high))
     powers = powers[(powers >= low) & (powers <= high)]
-    sizes = [f"{10**size:,.0f}" if size < 5 else f"{10 ** (size % 1):.0f}e{int(size)}" for size in np.abs(powers)]
+    sizes = [
+        f"{10**size:,.0f}" if size < 5 else "3×" * bool(size % 1) + "10" + str(int(size)).translate(_RAISED)
+        for size in np.abs(powers)
+    ]
     axis.set_ticks(
         powers * np.log(10), ["1/" * bool(power < 0) + size for power, size in zip(powers, sizes, strict=True)]
     )

@@ -13,6 +13,7 @@ from bayesmeta.results.finding import Finding
 from bayesmeta.results.names import Given, Names
 
 _FALSE: dict[str, Any] = {"linestyle": ":", "marker": "x", "linewidth": 1}
+_WORDS = {"ml": "Maximum likelihood", "hierarchical": "Hierarchical", "sdt": "SDT", "2ht": "2HT"}
 _HOLLOW = {"linestyle": "", "fillstyle": "none", "markersize": 3.5, "markeredgewidth": 0.8}
 
 
@@ -28,7 +29,7 @@ def recovery(
             raise InputError(f"The study has no design with {size} {name}, only {listed(summary[name].unique())}.")
         table, summary = table[table[name] == size], summary[summary[name] == size]
     methods, parameters = list(dict.fromkeys(table["method"])), dict(list(table.groupby("parameter", sort=False)))
-    key = {method: line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
+    key = {_WORDS[method]: line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
     key |= {"Perfect recovery": line(**REFERENCE)}
     figure, panels = square_sheet(
         list(map(Names(labels), parameters)), warning=warning_of(table), labels=("True value", "Estimate"), key=key
@@ -38,7 +39,7 @@ def recovery(
             axes.plot(part["true"], part["estimate"], **series(methods.index(method), **_HOLLOW))
         identity(axes)
         scores = summary[summary["parameter"] == name].dropna(subset="r")
-        text = "\n".join(f"{row.method}: r = {row.r:.2f}" for row in scores.itertuples())
+        text = "\n".join(f"{_WORDS[row.method]}: r = {row.r:.2f}" for row in scores.itertuples())
         backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
         axes.text(0.03, 0.98, text, transform=axes.transAxes, va="top", size="small", bbox=backing)
     return figure
@@ -54,7 +55,7 @@ def power(finding: Finding, *, labels: Given = None) -> Plot:
     key |= {"False positives": line(color=GREY, **_FALSE)} if rated else {}
     key["95% interval"] = line(color=GREY, marker="|", markersize=10, linestyle="")
     figure, panels = sheet(
-        [f"Verdict: {Names(labels)(verdict)}" for verdict in verdicts],
+        [f"Verdict: {Names(_WORDS | dict(labels or {}))(verdict)}" for verdict in verdicts],
         warning=warning_of(table),
         columns=3,
         height=1.8,

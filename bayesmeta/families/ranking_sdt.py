@@ -18,7 +18,7 @@ from bayesmeta.data.table import Table
 from bayesmeta.families.gradients import check_identified
 from bayesmeta.families.parameters import Parameter
 from bayesmeta.families.rankings import AmongNew, Rankings
-from bayesmeta.families.sdt import SignalDetection, check_evidence, evidence_parameters
+from bayesmeta.families.sdt import SignalDetection, check_evidence, evidence_in_words, evidence_parameters
 from bayesmeta.numerics.evidence import DISTRIBUTIONS, nodes, tails
 from bayesmeta.numerics.jit import inline
 from bayesmeta.numerics.kernel import Kernel
@@ -119,7 +119,7 @@ class OrderedEvidence(AmongNew):
         check_identified(self, slots, names, observed, "Set variance='equal', or vary the number of alternatives")
 
     def notes(self, data: Dataset) -> list[str]:
-        return [*super().notes(data), f"Evidence is {self.distribution}, of {self.variances} variance."]
+        return [*super().notes(data), f"{evidence_in_words(self.distribution, self.variances)}."]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -101,6 +101,11 @@ def check_evidence(distribution: str, variances: str) -> None:
     check_names([variances], ["equal", "unequal", "shared"], "kind of variance", "SDT")
 
 
+def evidence_in_words(distribution: str, variances: str) -> str:
+    name = distribution if distribution == "logistic" else distribution.capitalize()
+    return f"Evidence is {name}, of {variances} variance"
+
+
 def evidence_parameters(classes: list[str], variances: str) -> list[Parameter]:
     """Each class's mean, and then the SDs."""
     named = {f"_{end}": name for end, name in zip(suffixes_of(classes), classes, strict=True)}
@@ -193,4 +198,4 @@ class SignalDetection(StrengthClasses):
             "a mixture": self.mixture,
         }
         process = f", with {joined(name for name, used in extras.items() if used)}" if any(extras.values()) else ""
-        return [*super().notes(data), f"Evidence is {self.distribution}, of {self.variances} variance{process}."]
+        return [*super().notes(data), f"{evidence_in_words(self.distribution, self.variances)}{process}."]

@@ -16,12 +16,7 @@ from bayesmeta.families.tree_family import TreeFamily
 from bayesmeta.options import option
 from bayesmeta.trees import Restricted, build_tree
 
-_STATES = {
-    "sure_old": "a studied item is detected",
-    "sure_new": "a new item is detected",
-    "guess_old": "guessing old or right",
-    "guess_new": "guessing new or left",
-}
+_DETECTED = {"sure_old": "a studied item is detected", "sure_new": "a new item is detected"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,8 +72,9 @@ class TwoThresholds(TreeFamily, StrengthClasses):
         return [*super().notes(data), *tied]
 
     def meaning(self, name: str) -> str:
-        state, _, step = name.rpartition("_")
-        if state in _STATES:
-            return f"share of the surest rating{'' if step == '1' else ' that is left'}, when {_STATES[state]}"
-        fixed = {"guess": "probability of guessing old or right", "guess_middle": "probability of guessing the middle"}
+        (state, _, step), (new, old) = name.rpartition("_"), ("left", "right") if self.target else ("new", "old")
+        states = _DETECTED | {"guess_old": f"guessing “{old}”", "guess_new": f"guessing “{new}”"}
+        if state in states:
+            return f"share of the surest rating{'' if step == '1' else ' that is left'}, when {states[state]}"
+        fixed = {"guess": f"probability of guessing “{old}”", "guess_middle": "probability of guessing the middle"}
         return fixed.get(name, f"probability of detecting {name.removeprefix('detect_')} items")

@@ -91,7 +91,7 @@ def _model(model: "Target", names: Names, cite: Cite) -> str:
         sentences.append(
             f"The model was hierarchical, with normally distributed latent traits{cite(_KLAUER, KELLEN_KLAUER)}."
         )
-    sentences.append(f"The links were {links}.")
+    sentences.append(f"The links were {links}." if table["link"].nunique() > 1 else f"The link was {table['link'][0]}.")
     sentences += [f"We fixed {names.subject(name)} at {value}." for name, value in spec.fixed.items()]
     sentences += [f"The formula for {names.subject(name)} was {formula}." for name, formula in spec.formulas.items()]
     if spec.shared or spec.affects:

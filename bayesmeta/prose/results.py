@@ -41,7 +41,7 @@ class Results:
         self.words, rows = Wording(labels, fit.model), fit.model.groups.rows["parameter"]
         self.hypotheses = [Hypothesis(fit, finding, self.words) for finding in hypotheses]
         check_names(parameters, dict.fromkeys(rows), "parameter", "paragraph")
-        sound = [name for name in main_parameters(fit, rows) if not getattr(self.words.owner(name), "caveat", "")]
+        sound = [name for name in main_parameters(fit, rows) if not self.words.caveat(name)]
         self.parameters = list(parameters) or ([] if evidence or hypotheses else sound)
 
     @classmethod

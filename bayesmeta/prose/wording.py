@@ -28,6 +28,10 @@ class Wording(Names):
     def owner(self, name: str) -> Parameter | None:
         return self._owners.get(name)
 
+    def caveat(self, name: str) -> str:
+        """Why it should not be interpreted, if so."""
+        return owner.caveat if (owner := self.owner(name)) else ""
+
     def is_bounded(self, name: str) -> bool:
         return name in self._owners and self._owners[name].link in (PROBIT, CORRELATION)
 

@@ -59,11 +59,14 @@ def _difference(row: Any, results: Results) -> str:
     return f"{capitalised(words.subject(name))} showed the interaction {contrast}: {size.text(words.is_bounded(name))}."
 
 
+def _interpretable(table: pd.DataFrame, words: Wording) -> pd.DataFrame:
+    return table.loc[[not words.caveat(name) for name in table["parameter"]]]
+
+
 def _differences(analysis: Analysis, results: Results) -> Answer:
     """What stands out among all the comparisons, apart from those of parameters that are not to be interpreted."""
     fit = analysis.fit
-    doubtful = [name for parameter in fit.model.family.parameters if parameter.caveat for name in parameter.elements]
-    table = analysis.contrasts[~analysis.contrasts["parameter"].isin(doubtful)]
+    table = _interpretable(analysis.contrasts, results.words)
     alone, main = (table["lower"] > 0) | (table["upper"] < 0), main_parameters(fit, table["parameter"])
     clear = table[alone & (table["mean"].abs() > table["sd"] * ndtri(1 - _LEVEL / 2 / max(len(table), 1)))]
     allowing = f"allowing for the {len(table)} comparisons made" if len(table) > 1 else "in the one comparison made"
@@ -120,6 +123,8 @@ def pictures(analysis: Analysis, results: Results) -> Iterator[Picture]:
         sloped = sloped[sloped["parameter"].isin([name for name, term in terms if term])]
         is_drawn = [name for name, term in terms if not (term and name in set(sloped["parameter"]))]
         rows = rows[rows["parameter"].isin(is_drawn)]
+    else:
+        rows = _interpretable(rows, names)
     if len(sloped):
         caption = "Group values against each covariate, with 95% intervals. Any symbols are participants."
         yield from panels(fit, sloped, caption, names, parameters.slopes)

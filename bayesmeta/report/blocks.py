@@ -18,7 +18,7 @@ _HEADINGS = {
     "se": "SE",
     "ess_bulk": "ESS",
     "r_hat": "R-hat",
-    "p_positive": "P(> 0)",
+    "p_positive": "P(>\N{NO-BREAK SPACE}0)",
     "log_bf": "log BF",
     "log_bf_verdict": "log BF that decides",
     "log_bf_verdict_mcse": "its Monte Carlo error",

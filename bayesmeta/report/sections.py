@@ -79,7 +79,7 @@ def panels(
 
 def _evidence(analysis: "Analysis", names: Names) -> Iterator[Block]:
     for finding in filter(None, (analysis.evidence, *analysis.hypotheses)):
-        yield f"{finding.title}. {finding.sentence}"
+        yield finding.sentence
         caption = f"{finding.title}: how the Bayes factor depends on the prior."
         yield from _offered(caption, evidence.bayes_factor, finding, names=names)
         for name, table in finding.tables.items():
@@ -104,7 +104,7 @@ def _data(analysis: "Analysis", names: Names) -> Iterator[Block]:
 def _estimates(analysis: "Analysis", names: Names) -> Iterator[Block]:
     fit, summary = analysis.fit, estimates.summary(analysis.fit)
     known = {p.name: p.meaning for p in fit.model.family.parameters}
-    known |= {name: "derived" for name in summary["parameter"] if name not in fit.model.family.elements}
+    known |= {name: "derived from the others" for name in summary["parameter"] if name not in fit.model.family.elements}
     meanings = [
         (names.title(name), name, "" if text == names.parameter(name) else text) for name, text in known.items()
     ]

@@ -48,8 +48,8 @@ def _on_figures(analysis: Analysis, results: Results) -> Iterator[Reason]:
     for name in dict.fromkeys(effect.parameter for effect in results.effects if not effect.figure.is_precise):
         yield "caution", f"A Bayes factor on {results.words.subject(name)} was not estimated well enough to report."
     for name in dict.fromkeys(name for hypothesis in results.hypotheses for name, _ in hypothesis.terms):
-        if (owner := results.words.owner(name)) and owner.caveat:
-            yield "caution", f"A hypothesis is on {results.words.subject(name)}, but {owner.caveat}"
+        if caveat := results.words.caveat(name):
+            yield "caution", f"A hypothesis is on {results.words.subject(name)}, but {caveat}"
 
 
 def trust(analysis: Analysis, results: Results) -> Trust:

@@ -68,7 +68,7 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
     )
     sentence = (
         f"The model {'describes the data' if fits else 'misses something in the data'}: the mean response frequencies "
-        f"have {p_value(p_values[0])} (T1), {covariances}, where p below {_LEVEL:.0%} marks misfit. "
+        f"have {p_value(p_values[0])} (T1), {covariances}, where p below .05 marks misfit. "
         f"{_outside(shares)} of {len(shares)} response shares fall outside their 95% predictive bands, "
         f"and {(by_person['p'] < _LEVEL).sum()} of {people} participants show misfit of their own."
     )

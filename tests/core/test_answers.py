@@ -15,7 +15,8 @@ from bayesmeta.cli import main
 from bayesmeta.evidence.analysis import Analysis, describe_analysis
 from bayesmeta.posterior.convergence import Convergence
 from bayesmeta.posterior.maximum_likelihood import natural_ranges, summarise_maxima
-from bayesmeta.report.verdicts import answers
+from bayesmeta.prose.results import Results
+from bayesmeta.report.answers import answers
 from bayesmeta.results.estimates import all_contrasts
 
 SHORT = {"seed": 1, "draws": 50, "max_draws": 50, "attempts": 1}
@@ -62,11 +63,11 @@ def test_the_additive_model_of_real_judgments_shows_no_interaction(shared):
 
 def test_the_headline_allows_for_the_number_of_comparisons():
     fit = examples.model("meta-d", examples.trials("meta-d", 4, within={"c": ["a", "b"]}), within="c").fit(**SHORT)
-    table, rng = all_contrasts(fit), np.random.default_rng(1)
+    table, rng, results = all_contrasts(fit), np.random.default_rng(1), Results(fit, None, None, (), None)
 
     def claims(z):
         shifted = table.assign(mean=z, sd=1.0, lower=z - 1.96, upper=z + 1.96)
-        return answers(Analysis(fit, shifted))[0].lead.startswith("The conditions differ")
+        return answers(Analysis(fit, shifted), results)[0].lead.startswith("The conditions differ")
 
     assert len(table) == 10 and np.mean([claims(rng.normal(size=10)) for _ in range(300)]) < 0.08
     assert claims(np.eye(10)[2] * 3)
@@ -77,7 +78,8 @@ def test_the_headline_leaves_out_what_must_not_be_interpreted():
     fit = examples.model("recognition-bim", frame, within="c").fit(**SHORT)
     table = all_contrasts(fit)
     z = (table["parameter"] == "rho") * 9.0
-    assert "No parameter" in answers(Analysis(fit, table.assign(mean=z, sd=1.0, lower=z - 2, upper=z + 2)))[0].lead
+    analysis = Analysis(fit, table.assign(mean=z, sd=1.0, lower=z - 2, upper=z + 2))
+    assert "No parameter" in answers(analysis, Results.of(analysis, None))[0].lead
 
 
 def counts(*people):
