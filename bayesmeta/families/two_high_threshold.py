@@ -62,7 +62,10 @@ class TwoThresholds(TreeFamily, StrengthClasses):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return tuple(replace(each, minor=each.name.rpartition("_")[0] in _STATES) for each in super().parameters)
+        return tuple(
+            replace(each, minor=each.name.rpartition("_")[0] in (*_DETECTED, "guess_old", "guess_new"))
+            for each in super().parameters
+        )
 
     def notes(self, data: Dataset) -> list[str]:
         tied = (
