@@ -29,17 +29,18 @@ def recovery(
             raise InputError(f"The study has no design with {size} {name}, only {listed(summary[name].unique())}.")
         table, summary = table[table[name] == size], summary[summary[name] == size]
     methods, parameters = list(dict.fromkeys(table["method"])), dict(list(table.groupby("parameter", sort=False)))
-    key = {_WORDS[method]: line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
+    names = Names(_WORDS | dict(labels or {}))
+    key = {names(method): line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
     key |= {"Perfect recovery": line(**REFERENCE)}
     figure, panels = square_sheet(
-        list(map(Names(labels), parameters)), warning=warning_of(table), labels=("True value", "Estimate"), key=key
+        list(map(names, parameters)), warning=warning_of(table), labels=("True value", "Estimate"), key=key
     )
     for axes, (name, rows) in zip(panels, parameters.items(), strict=True):
         for method, part in rows.groupby("method", sort=False):
             axes.plot(part["true"], part["estimate"], **series(methods.index(method), **_HOLLOW))
         identity(axes)
         scores = summary[summary["parameter"] == name].dropna(subset="r")
-        text = "\n".join(f"{_WORDS[row.method]}: r = {row.r:.2f}" for row in scores.itertuples())
+        text = "\n".join(f"{names(row.method)}: r = {row.r:.2f}" for row in scores.itertuples())
         backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1}
         axes.text(0.03, 0.98, text, transform=axes.transAxes, va="top", size="small", bbox=backing)
     return figure

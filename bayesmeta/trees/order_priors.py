@@ -1,9 +1,9 @@
 """Normal priors on the probits of order constraints' shares, near to uniform on the ordered region."""
 
 from collections.abc import Sequence
+from math import erfc, exp, lgamma, sqrt
 
 import numpy as np
-from scipy.special import beta, ndtr
 
 from bayesmeta.trees.limits import MAX_ORDERED
 from bayesmeta.trees.orders import Placement
@@ -21,17 +21,17 @@ def order_priors(placements: Sequence[Placement]) -> tuple[dict[str, tuple[float
     largest = max(density.values())
     weights = np.array([float(weight / largest) * _integral(term) for term, weight in density.items()])
     z = np.linspace(-9, 9, 721)
-    cdf = ndtr(z)
+    cdf = np.array([erfc(-x / sqrt(2)) / 2 for x in z])
 
     priors, stated, dependent = {}, [], 0
     for share in shares:
         shapes = [_shape(term, share) for term in density]
         mixture: dict[tuple[int, int], float] = {}
         for shape, weight in zip(shapes, weights, strict=True):
-            mixture[shape] = mixture.get(shape, 0) + weight / beta(*shape)
+            mixture[shape] = mixture.get(shape, 0) + weight / _beta(*shape)
         mass = np.exp(-(z**2) / 2) * sum(w * cdf ** (a - 1) * cdf[::-1] ** (b - 1) for (a, b), w in mixture.items())
         mean = float(np.average(z, weights=mass))
-        mean, sd = round(mean, 10) + 0.0, round(float(np.average((z - mean) ** 2, weights=mass)) ** 0.5, 10)
+        mean, sd = round(mean, 10) + 0.0, round(sqrt(np.average((z - mean) ** 2, weights=mass)), 10)
         if (mean, sd) != (0, 1):
             priors[share] = (mean, sd)
         dependent += len(mixture) > 1
@@ -53,5 +53,9 @@ def _shape(term: Term, name: str) -> tuple[int, int]:
     return term.count((name, True)) + 1, term.count((name, False)) + 1
 
 
+def _beta(a: int, b: int) -> float:
+    return exp(lgamma(a) + lgamma(b) - lgamma(a + b))
+
+
 def _integral(term: Term) -> float:
-    return float(np.prod([beta(*_shape(term, name)) for name in dict(term)]))
+    return float(np.prod([_beta(*_shape(term, name)) for name in dict(term)]))

@@ -52,7 +52,7 @@ def test_a_joint_model_goes_from_fit_to_report(joint, tmp_path):
         assert again.hypothesis("Dn > 0.75").bound == "upper"
     again.report(tmp_path / "report.html", ["g < 0.6"])
     page = (tmp_path / "report.html").read_text()
-    assert f"slope is {slope['mean']:.3f}" in page and "exam ~ Normal" in page
+    assert f"slope was {slope['mean']:.2f}" in page and "exam ~ Normal" in page
 
     refused = {
         "may hold data on the case": lambda: fit.loo("participant"),

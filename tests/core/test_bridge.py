@@ -129,7 +129,7 @@ def test_the_command_compares_saved_fits(tmp_path, capsys):
     record, page = json.loads((tmp_path / "out/result.json").read_text()), (tmp_path / "out/report.html").read_text()
     assert record["best"] == "<b>" and record["log_bf"] == pytest.approx(bm.bayes_factor(*fits[::-1]).log_bf)
     assert (
-        "The data favour &lt;b&gt; over same." in page
+        "The data favour &lt;b&gt; over same (BF" in page
         and "cross-validation <b> predicts best" in capsys.readouterr().out
     )
     assert list(pd.read_csv(tmp_path / "out/loo.csv")["model"]) == ["<b>", "same"]

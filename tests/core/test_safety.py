@@ -125,7 +125,7 @@ def test_a_closed_pipe_loses_nothing(trials, tmp_path):
 
 
 def test_the_posterior_is_kept_if_the_report_fails(trials, tmp_path, monkeypatch):
-    monkeypatch.setattr("bayesmeta.report.render_report", lambda analysis: 1 / 0)
+    monkeypatch.setattr("bayesmeta.report.render_report", lambda analysis, labels: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run("fit", "mpt", trials, *TWO_HT, "--out", tmp_path / "out")
     assert bm.load(tmp_path / "out/fit.nc").converged
