@@ -77,9 +77,9 @@ def individual_differences(fit: Sampled, parameters: Sequence[str], runs: int) -
     sentence = f"Reliability runs from {reliability['mean'].min():.2f} to {reliability['mean'].max():.2f}."
     if len(verdicts := correlations["verdict"]):
         sentence += (
-            f" Of {counted(len(verdicts), 'correlation')} between conditions, the data favour "
-            f"{(verdicts == 'correlated').sum()} over none, and none over {(verdicts == 'uncorrelated').sum()}, "
-            "by a Bayes factor of 3."
+            f" Of {counted(len(verdicts), 'correlation')} between conditions, a Bayes factor of 3 supports "
+            f"{(verdicts == 'correlated').sum() or 'none'} and speaks against "
+            f"{(verdicts == 'uncorrelated').sum() or 'none'}."
         )
     tables = {"correlations": correlations, "reliability": reliability}
     return Finding("Individual differences", "described", sentence, {}, tables).qualified(fit)
