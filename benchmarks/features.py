@@ -1,7 +1,7 @@
 """What the features beyond a plain fit cost, on small and large simulated data for BIM."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -79,38 +79,36 @@ def features(shared: Path, scratch: Path) -> None:
         table.add(name, {size: seconds[name] for size, seconds in columns.items()})
 
 
-def _writing(family: str, data: Path, options: dict[str, Any], scratch: Path) -> dict[str, float]:
+def _writing(family: str, data: Path, options: dict[str, Any], scratch: Path) -> Iterator[tuple[str, float]]:
     model = bm.Model(data, family=family, **options)
-    seconds = {"measures": call(model.describe)[0], "their summary": call(model.measure_summary)[0]}
-    seconds["fit"], fit = call(model.fit, 1)
-    work = {
-        "calibration": fit.calibration,
-        "individual differences": fit.individual_differences,
-        "paragraph": fit.paragraph,
-        "report": lambda: fit.report(scratch / "report.html"),
-        "draft for Word": lambda: fit.report(scratch / "draft.docx"),
-    }
-    seconds |= {name: call(each)[0] for name, each in work.items()}
+    yield "measures", call(model.describe)[0]
+    yield "their summary", call(model.measure_summary)[0]
+    seconds, fit = call(model.fit, 1, progress=False)
+    yield "fit", seconds
+    yield "calibration", call(fit.calibration)[0]
+    yield "individual differences", call(fit.individual_differences)[0]
+    yield "paragraph", call(fit.paragraph)[0]
+    yield "report", call(fit.report, scratch / "report.html")[0]
     analysis = examples.write_toml(scratch / "writing.toml", {"model": family, "data": str(data), "seed": 1} | options)
     run = [*BAYESMETA, "run", analysis, "--out", scratch / "out", "--force"]
-    for flags in ["--posterior-only"], [], ["--individual-differences"], ["--documents", "docx", "tex"]:
-        seconds[" ".join(["cli:", *flags])] = process([*run, *flags])[0]
-    return seconds
+    for flags in ["--posterior-only"], ["--individual-differences", "--documents", "docx", "tex"]:
+        yield f"cli {flags[0]}", process([*run, *flags])[0]
 
 
 def writing(shared: Path, scratch: Path) -> None:
-    """Measures, calibration, individual differences and the results in words, on real data with a factor."""
+    """Measures, calibration, individual differences and the results in words, on Studies 2 and 4 of Hu et al."""
     for name in "study2_exp2", "study4":
         bm.hu2021.load(name, shared / "data/hu2021/original").to_csv(scratch / f"{name}.csv", index=False)
     of_jols = {"confidence": "jol", "correct": "recalled", "scale": [0, 100], "within": "condition"}
-    of_choices = {"scale": [1, 4], "within": ["phase", "material"], "between": "group", "chances": [0.5, 1]}
+    of_choices = {"scale": [1, 4], "within": "phase", "between": "group", "chances": [0.5, 1]}
     cases = {
-        "BIM, Study 2": ("bim", scratch / "study2_exp2.csv", of_jols),
-        "meta-d′, Study 4": ("meta-d", scratch / "study4.csv", of_choices),
+        "BIM": ("bim", scratch / "study2_exp2.csv", of_jols),
+        "meta-d′": ("meta-d", scratch / "study4.csv", of_choices),
     }
-    columns, table = {size: _writing(*case, scratch) for size, case in cases.items()}, Table()
-    for name in next(iter(columns.values())):
-        table.add(name, {size: seconds[name] for size, seconds in columns.items()})
+    table = Table()
+    for name, case in cases.items():
+        for step, seconds in _writing(*case, scratch):
+            table.add(f"{name}: {step}", {"seconds": seconds})
 
 
 def studies(shared: Path, scratch: Path) -> None:

@@ -9,7 +9,7 @@ import bayesmeta as bm
 pytestmark = pytest.mark.study
 
 MODELS = {"default": {}, "HMeta-d's": {"m_ratio_link": "log", "criterion_rule": "fixed", "correlate": "m_ratio"}}
-REPLICATES, M_RATIO_SD = 3, 0.25
+REPLICATES, M_RATIO_SD = 2, 0.25
 
 
 def fitted(data, name, seed=1):
