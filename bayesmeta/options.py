@@ -95,6 +95,11 @@ def check_count(name: str, value: Any, least: int = 1) -> int:
 
 
 def check_size(name: str, value: Any, example: float) -> None:
-    """Refuse anything but a finite number above zero, or None."""
-    if value is not None and not (isinstance(value, int | float) and 0 < value < np.inf):
+    """Refuse anything but a finite number above zero."""
+    if not (isinstance(value, int | float) and 0 < value < np.inf):
         raise InputError(f"{name} is a number above 0, such as {example:g}; not {value!r}.")
+
+
+def check_expected_difference(size: float | None) -> None:
+    if size is not None:
+        check_size("expected_difference", size, 0.3)

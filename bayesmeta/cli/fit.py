@@ -16,7 +16,7 @@ from bayesmeta.fit import Fit
 from bayesmeta.frequentist.goodness import Assessed, with_own_errors
 from bayesmeta.frequentist.pooling import check_pooling
 from bayesmeta.model import Model
-from bayesmeta.options import check_names, check_size, normalise, option, options_of
+from bayesmeta.options import check_expected_difference, check_names, normalise, option, options_of
 from bayesmeta.posterior import convergence
 from bayesmeta.posterior.maximum_likelihood import Maxima, summarise_maxima
 from bayesmeta.provenance import installed_versions
@@ -60,7 +60,7 @@ class Fitting:
 
     def __post_init__(self) -> None:
         normalise(self)
-        check_size("expected_difference", self.expected_difference, 0.3)
+        check_expected_difference(self.expected_difference)
         if self.hypothesis and (self.ml or self.posterior_only):
             raise InputError("A hypothesis needs the Bayes factors that --ml and --posterior-only leave out.")
         check_names(self.documents, ["docx", "tex"], "format", "documents")

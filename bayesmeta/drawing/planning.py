@@ -17,6 +17,10 @@ _WORDS = {"ml": "Maximum likelihood", "hierarchical": "Hierarchical", "sdt": "SD
 _HOLLOW = {"linestyle": "", "fillstyle": "none", "markersize": 3.5, "markeredgewidth": 0.8}
 
 
+def _names(labels: Given) -> Names:
+    return Names(_WORDS | dict(labels or {}))
+
+
 @styled()
 def recovery(
     finding: Finding, participants: int | None = None, trials: int | None = None, *, labels: Given = None
@@ -29,7 +33,7 @@ def recovery(
             raise InputError(f"The study has no design with {size} {name}, only {listed(summary[name].unique())}.")
         table, summary = table[table[name] == size], summary[summary[name] == size]
     methods, parameters = list(dict.fromkeys(table["method"])), dict(list(table.groupby("parameter", sort=False)))
-    names = Names(_WORDS | dict(labels or {}))
+    names = _names(labels)
     key = {names(method): line(**series(k, **_HOLLOW)) for k, method in enumerate(methods)}
     key |= {"Perfect recovery": line(**REFERENCE)}
     figure, panels = square_sheet(
@@ -56,7 +60,7 @@ def power(finding: Finding, *, labels: Given = None) -> Plot:
     key |= {"False positives": line(color=GREY, **_FALSE)} if rated else {}
     key["95% interval"] = line(color=GREY, marker="|", markersize=10, linestyle="")
     figure, panels = sheet(
-        [f"Verdict: {Names(_WORDS | dict(labels or {}))(verdict)}" for verdict in verdicts],
+        [f"Verdict: {_names(labels)(verdict)}" for verdict in verdicts],
         warning=warning_of(table),
         columns=3,
         height=1.8,

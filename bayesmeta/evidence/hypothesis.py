@@ -10,7 +10,7 @@ from bayesmeta.evidence.differences import EFFECT_SIZE, SHAPE, Difference, diffe
 from bayesmeta.evidence.encompassing import PRIOR_SCALES, encompassing_bayes_factor
 from bayesmeta.evidence.figures import DECISIVE, Figure
 from bayesmeta.evidence.ladder import Ladder
-from bayesmeta.options import check_size
+from bayesmeta.options import check_expected_difference
 from bayesmeta.posterior.progress import progress_bar
 from bayesmeta.results.finding import Finding, Sensitivity
 
@@ -86,7 +86,7 @@ def _prior_sentence(constraints: Constraints, row: int, size: float, given: floa
 
 def test_hypothesis(fit: "Sampled", text: str, runs: int, expected_difference: float | None) -> Finding:
     """Each inequality must beat no difference, and equalities must beat a difference, by a Bayes factor of 3."""
-    check_size("expected_difference", expected_difference, 0.3)
+    check_expected_difference(expected_difference)
     key = "hypothesis", str(text), runs, expected_difference
     return fit.kept(key, lambda: _tested(fit, text, runs, expected_difference))
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmeta.errors import InputError, counted
+from bayesmeta.evidence.figures import Figure
 from bayesmeta.evidence.ties import against, no_correlation
 from bayesmeta.options import check_count, check_names
 from bayesmeta.posterior.sampled import Sampled
@@ -42,6 +43,12 @@ def pairs_of_cells(fit: Sampled, parameters: Sequence[str]) -> list[tuple[int, s
     ]
 
 
+def _verdict(figure: Figure) -> str:
+    if not figure.is_precise:
+        return "unreliable"
+    return "correlated" if figure.wins else "uncorrelated" if figure.inverse().wins else "inconclusive"
+
+
 def _correlations(fit: Sampled, parameters: Sequence[str], runs: int) -> pd.DataFrame:
     pairs = pd.DataFrame(pairs_of_cells(fit, parameters), columns=["place", "parameter", "first", "second"])
     places = list(pairs.pop("place"))
@@ -50,16 +57,7 @@ def _correlations(fit: Sampled, parameters: Sequence[str], runs: int) -> pd.Data
         log_bf=[figure.value for figure in figures],
         mcse=[figure.error for figure in figures],
         bound=[figure.bound or "" for figure in figures],
-        verdict=[
-            "unreliable"
-            if not each.is_precise
-            else "correlated"
-            if each.wins
-            else "uncorrelated"
-            if each.inverse().wins
-            else "inconclusive"
-            for each in figures
-        ],
+        verdict=list(map(_verdict, figures)),
     )
 
 

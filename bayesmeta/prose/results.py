@@ -61,14 +61,14 @@ class Results:
     def _on_parameter(self, name: str) -> list[str]:
         if effects := [effect for effect in self.effects if effect.parameter == name]:
             return [str(effect_in_words(effect, self.words)) for effect in effects]
-        rows = self._summary[self._summary["parameter"] == name]
+        rows = self.summary[self.summary["parameter"] == name]
         if len(rows) > 1:
             return []
         value = self.words.value(name, Size(*rows[["mean", "lower", "upper"]].iloc[0]))
         return [f"{capitalised(self.words.subject(name))} was {value}."]
 
     @cached_property
-    def _summary(self) -> pd.DataFrame:
+    def summary(self) -> pd.DataFrame:
         return summary(self.fit)[self.fit.model.groups.over_studies]
 
     def _opening(self) -> list[str]:

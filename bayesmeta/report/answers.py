@@ -103,9 +103,8 @@ def answers(analysis: Analysis, results: Results) -> list[Answer]:
     if len(analysis.contrasts):
         found.append(_differences(analysis, results))
     if not found:
-        table = estimates.summary(fit)[fit.model.groups.over_studies]
         whose = "the median participant" if fit.model.data.n_participants > 1 else "the participant"
-        shown = table[table["parameter"].isin(results.parameters)]
+        shown = results.summary[results.summary["parameter"].isin(results.parameters)]
         found.append(_values(f"These values describe {whose}.", shown, results.words))
     if fit.additions.variables:
         found.append(_values("These variables were added to the model.", estimates.added(fit), results.words))

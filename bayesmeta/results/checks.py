@@ -72,8 +72,11 @@ def posterior_check(fit: "Sampled", most_draws: int | None = None) -> Finding:
         f"{_outside(shares)} of {len(shares)} response shares fall outside their 95% predictive bands, "
         f"and {(by_person['p'] < _LEVEL).sum()} of {people} participants show misfit of their own."
     )
-    places = [in_means(shares, Names(model=model))] * bool(p_values[0] < _LEVEL)
-    places += [in_covariances(tables, terms)] * bool(kept == 2 and p_values[1] < _LEVEL)
+    names, places = Names(model=model), []
+    if p_values[0] < _LEVEL:
+        places.append(in_means(shares, names))
+    if kept == 2 and p_values[1] < _LEVEL:
+        places.append(in_covariances(tables, terms, names))
     samples = pd.DataFrame(
         statistics.reshape(-1, 4), columns=["t1_replicated", "t2_replicated", "t1_observed", "t2_observed"]
     )

@@ -25,13 +25,20 @@ def _covariance(values: np.ndarray) -> np.ndarray:
     return centred.T @ centred / len(values)
 
 
-def t2_terms(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The signed misfit of each covariance, both with divisor N. `noise` is the mean multinomial covariance."""
+def _covariance_gap(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The observed covariances less the expected, both with divisor N; and each column's weight."""
     sigma = _covariance(expected) + (len(counts) - 1) / len(counts) * noise
     weight = np.divide(1, np.sqrt(np.abs(np.diag(sigma))), out=np.zeros(len(sigma)), where=np.diag(sigma) > 1e-12)
-    return (_covariance(counts) - sigma) * np.sqrt(np.outer(weight, weight))
+    return _covariance(counts) - sigma, weight
 
 
 def t2(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> float:
-    """The misfit of the covariances."""
-    return float((t2_terms(counts, expected, noise) ** 2).sum())
+    """The misfit of the covariances. `noise` is the mean multinomial covariance."""
+    gap, weight = _covariance_gap(counts, expected, noise)
+    return float(weight @ gap**2 @ weight)
+
+
+def t2_terms(counts: np.ndarray, expected: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The signed misfit of each covariance. Their squares sum to T2."""
+    gap, weight = _covariance_gap(counts, expected, noise)
+    return gap * np.sqrt(np.outer(weight, weight))

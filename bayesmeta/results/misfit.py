@@ -29,12 +29,11 @@ def in_means(shares: pd.DataFrame, names: Names) -> str:
     return f"The model is furthest off for {joined(gaps)}."
 
 
-def in_covariances(tables: CountTables, terms: np.ndarray) -> str:
+def in_covariances(tables: CountTables, terms: np.ndarray, names: Names) -> str:
     """The largest of T2's terms[column, column]."""
     design, size = tables.model.design, len(tables.responses)
     cells = cell_labels(design.coding.combinations(design.roles.within), design.roles.within)
     pair = np.unravel_index(np.abs(terms).argmax(), terms.shape)
-    names = Names(model=tables.model)
     first, second = (_response(tables.responses.iloc[k % size], names.cell(cells[k // size])) for k in pair)
     side = "more" if terms[pair] > 0 else "less"
     if pair[0] == pair[1]:

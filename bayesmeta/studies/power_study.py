@@ -14,7 +14,7 @@ from bayesmeta.evidence.constraints import parse_constraints
 from bayesmeta.evidence.theory_test import TheoryTest
 from bayesmeta.families.base import Family
 from bayesmeta.model import Model
-from bayesmeta.options import check_count, check_size
+from bayesmeta.options import check_count, check_expected_difference
 from bayesmeta.results.finding import Finding
 from bayesmeta.simulation import Trials
 from bayesmeta.studies.nulls import false_claim, without_effect
@@ -167,7 +167,7 @@ def power(
         raise InputError(f"goal is a share from 0 to 1, not {goal!r}.")
     if not isinstance(hypothesis, str | None):
         raise InputError(f"hypothesis is one piece of text, not {hypothesis!r}. Join constraints with 'and'.")
-    check_size("expected_difference", expected_difference, 0.3)
+    check_expected_difference(expected_difference)
     if hypothesis is None and (analysis is None or isinstance(analysis, Mapping)):
         analysis = {"model": tested_by(generating_type(model)), **(analysis or {})}
     plan, runs = make_plan(model, options | {"values": values}, analysis), runs and check_count("runs", runs, 0)
